@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Models, data sets, training and ONNX export for dronewatch."""
