@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Writes files so that an interruption leaves the old one or the new one, never half of one."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dronewatch.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path of the same name, which replaces `path` if the block ends normally."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder: give the name of a file")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}. Choose another folder.") from error
+    with scratch as folder:
+        draft = Path(folder) / path.name
+        yield draft
+        draft.replace(path)
