@@ -1,0 +1,126 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Joins the boxes that are parts of one burst, drops its echoes, and measures what remains."""
+
+import numpy as np
+from numba import njit
+
+from dronewatch.arrays import Floats
+from dronewatch.dsp.box_search import Boxes
+
+_WIDE_HZ = 4.5e6  # narrower signals seldom fade apart, and may be two transmitters side by side
+_NARROW_HZ = 1.3e6
+_TAIL_SHARE = 0.02
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _power(box: np.void) -> float:
+    return (box["level"] - 1) * (box["right"] - box["left"])
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _shared_edges(one: np.void, other: np.void) -> int:
+    rows = min(one["bottom"] - one["top"], other["bottom"] - other["top"])
+    slack = 1 + rows // 24 + (1 + rows // 8 if min(one["level"], other["level"]) < 3 else 0)
+    return int(abs(one["top"] - other["top"]) <= slack) + int(abs(one["bottom"] - other["bottom"]) <= slack)
+
+
+@njit(cache=True, nogil=True)
+def _is_other_lobe(host: np.void, part: np.void, bin_hz: float) -> bool:
+    """Multipath cuts a wide burst into lobes that start and stop together."""
+    span = max(host["right"], part["right"]) - min(host["left"], part["left"])
+    gap = max(host["left"], part["left"]) - min(host["right"], part["right"])
+    alike = 0.01 < (part["level"] - 1) / (host["level"] - 1) < 100
+    near = gap * bin_hz < 0.1e6 or (span * bin_hz > _WIDE_HZ and gap < 0.4 * span and gap * bin_hz < 5e6)
+    return alike and near and _shared_edges(host, part) == 2
+
+
+@njit(cache=True, nogil=True)
+def _is_detail(host: np.void, part: np.void, bin_hz: float) -> bool:
+    """A hot spot in a burst, such as a stretch of chirp or a preamble's tones."""
+    rows = part["bottom"] - part["top"]
+    if part["left"] < host["left"] - 3 or part["right"] > host["right"] + 3:
+        return False
+    if part["top"] < host["top"] - 2 - rows // 4 or part["bottom"] > host["bottom"] + 2 + rows // 4:
+        return False
+    narrow = (host["right"] - host["left"]) * bin_hz < _NARROW_HZ
+    return _power(part) < 3 * _power(host) and (narrow or rows <= 6 or part["level"] < 3 * host["level"])
+
+
+@njit(cache=True, nogil=True)
+def _is_echo(host: np.void, part: np.void) -> bool:
+    """Splatter, a key click or the mirror image of a much stronger burst."""
+    rows = part["bottom"] - part["top"]
+    if _power(part) > _power(host) / 25 and part["level"] > host["level"] / 100:
+        return False
+    if part["top"] < host["top"] - 2 - rows // 6 or part["bottom"] > host["bottom"] + 2 + rows // 6:
+        return False
+    gap = max(host["skirt_left"], part["left"]) - min(host["skirt_right"], part["right"])
+    edges = _shared_edges(host, part)
+    return edges == 2 or rows <= 3 or (gap <= 3 and (edges == 1 or part["level"] < 1.6))
+
+
+@njit(cache=True, nogil=True)
+def _join(host: np.void, host_spectrum: Floats, part: np.void, part_spectrum: Floats) -> None:
+    left, right = min(host["skirt_left"], part["skirt_left"]), max(host["skirt_right"], part["skirt_right"])
+    host_spectrum[left : host["skirt_left"]] = 0
+    host_spectrum[host["skirt_right"] : right] = 0
+    for column in range(part["skirt_left"], part["skirt_right"]):
+        host_spectrum[column] = max(host_spectrum[column], part_spectrum[column])
+    power = _power(host) + _power(part)
+    host["skirt_left"], host["skirt_right"] = left, right
+    host["left"], host["right"] = min(host["left"], part["left"]), max(host["right"], part["right"])
+    host["level"] = 1 + power / (host["right"] - host["left"])
+
+
+@njit(cache=True, nogil=True)
+def occupied_band(excess: Floats, ceiling: float) -> tuple[float, float]:
+    """Column edges that hold nearly all the power. Capping keeps a peak from standing for the whole."""
+    running = np.zeros(len(excess) + 1)
+    for column in range(len(excess)):
+        running[column + 1] = running[column] + min(max(excess[column], 1e-9), ceiling)
+    edges = np.empty(2)
+    for side, share in enumerate((_TAIL_SHARE, 1 - _TAIL_SHARE)):
+        column = np.searchsorted(running, share * running[-1]) - 1
+        edges[side] = column + (share * running[-1] - running[column]) / (
+            running[column + 1] - running[column]
+        )
+    tail = (edges[1] - edges[0]) * _TAIL_SHARE / (1 - 2 * _TAIL_SHARE)
+    return max(edges[0] - tail, 0.0), min(edges[1] + tail, len(excess))
+
+
+@njit(cache=True, nogil=True)
+def merge_boxes(boxes: Boxes, spectra: Floats, floor: Floats, bin_hz: float) -> None:
+    """Clear `kept` of each box that is part of another, and set `low`, `high` and `level` of the rest."""
+    for lobes in (True, True, False):
+        for host_index in range(len(boxes)):
+            host = boxes[host_index]
+            for part_index in range(len(boxes) if host["kept"] else 0):
+                part = boxes[part_index]
+                if part["top"] > host["bottom"] + 2 or part["bottom"] < host["top"] - 2:
+                    continue
+                if part_index == host_index or not part["kept"]:
+                    continue
+                if lobes and _is_other_lobe(host, part, bin_hz):
+                    _join(host, spectra[host_index], part, spectra[part_index])
+                    part["kept"] = False
+                elif not lobes and _is_detail(host, part, bin_hz):
+                    host["start"], host["end"] = (
+                        min(host["start"], part["start"]),
+                        max(host["end"], part["end"]),
+                    )
+                    for column in range(max(part["left"], host["left"]), min(part["right"], host["right"])):
+                        spectra[host_index, column] = max(spectra[host_index, column], host["level"] - 1)
+                    part["kept"] = False
+                elif not lobes and _is_echo(host, part):
+                    part["kept"] = False
+    for index in range(len(boxes)):
+        box = boxes[index]
+        if box["kept"]:
+            noise = floor[box["skirt_left"] : box["skirt_right"]]
+            excess = spectra[index, box["skirt_left"] : box["skirt_right"]]
+            # Where the floor falls away, as at the band's edges, a faint skirt has a high ratio to it.
+            power = excess * noise / noise.mean()
+            core = power[box["left"] - box["skirt_left"] : box["right"] - box["skirt_left"]]
+            low, high = occupied_band(power, max(0.7 * core.mean(), 1e-6))
+            box["low"], box["high"] = box["skirt_left"] + low, box["skirt_left"] + high
+            box["level"] = 1 + max(excess.sum(), _power(box)) / (high - low)

@@ -1,0 +1,264 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What the burst model sees: 2x2048 levelled baseband samples, and measurements of a longer excerpt."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from dronewatch.arrays import Floats, Samples
+from dronewatch.dsp.burst import Burst
+from dronewatch.dsp.burst_samples import HeldSamples, ladder_size
+from dronewatch.dsp.fft import fft_plan
+
+IQ_SAMPLES = 2048
+_EXCERPT_SAMPLES = 8192
+_OVERSAMPLING = 1.5
+_PASSBAND = 1.25  # times the burst's width
+_NARROWEST_HZ = 100e3
+_MARGIN_S = 12e-6
+
+# OFDM's useful symbol and prefix: Wi-Fi's short preamble, Wi-Fi, Wi-Fi 6, 30 kHz and 15 kHz numerologies.
+_PREFIXES_S = ((0.8e-6, 6e-6), (3.2e-6, 6e-6), (12.8e-6, 1.2e-6), (1 / 30e3, 2.4e-6), (1 / 15e3, 4.7e-6))
+_TURN_LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 48)
+_LINE_DELAYS = (0, 2, 19)  # samples: symbol rates show in the first two products and chirps in the last
+_LOWEST_LINE_HZ = 4e3
+_LINE_STEP = math.log(2) / 4
+
+_SHAPE_BINS = 32
+_TURN_BINS = 12
+_LINE_BINS = 48
+_GEOMETRY = slice(0, 6)
+_SHAPE = slice(_GEOMETRY.stop, _GEOMETRY.stop + _SHAPE_BINS)
+_ENVELOPE = slice(_SHAPE.stop, _SHAPE.stop + 6)
+_PREFIX = slice(_ENVELOPE.stop, _ENVELOPE.stop + 3 * len(_PREFIXES_S))
+_TURNS = slice(_PREFIX.stop, _PREFIX.stop + len(_TURN_LAGS) + _TURN_BINS)
+_LINES = slice(_TURNS.stop, _TURNS.stop + len(_LINE_DELAYS) * _LINE_BINS)
+FEATURE_COUNT = _LINES.stop
+TENSOR_SIZE = 2 * IQ_SAMPLES + FEATURE_COUNT
+_SPANS = tuple((part.start, part.stop) for part in (_SHAPE, _ENVELOPE, _PREFIX, _TURNS))
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _sum(values: Floats) -> float:
+    total = np.float32(0)
+    for index in range(len(values)):
+        total += values[index]
+    return total
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _dot(one: Floats, other: Floats) -> float:
+    total = np.float32(0)
+    for index in range(min(len(one), len(other))):
+        total += one[index] * other[index]
+    return total
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _shape_and_filter(spectrum: Samples, passband_bins: int, shape: Floats, padded: Samples) -> None:
+    """Describe the spectrum over twice the burst's width, and lay its passband out for the inverse FFT."""
+    values = spectrum.view(np.float32)
+    total = 1e-300
+    scale = np.float32(1 / len(padded))
+    for index in range(len(values)):
+        values[index] *= scale
+    for part in range(_SHAPE_BINS):
+        piece = values[
+            part * len(spectrum) // _SHAPE_BINS * 2 : (part + 1) * len(spectrum) // _SHAPE_BINS * 2
+        ]
+        shape[part] = _dot(piece, piece) / max(len(piece), 1)
+        total += shape[part]
+    for part in range(_SHAPE_BINS):
+        shape[part] = math.log10(shape[part] / total * _SHAPE_BINS + 0.01)
+    middle, half = len(spectrum) // 2, min(passband_bins, len(padded), len(spectrum)) // 2
+    padded[:] = 0
+    for index in range(half):
+        padded[index] = spectrum[middle + index]
+    for index in range(half):
+        padded[len(padded) - half + index] = spectrum[middle - half + index]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _envelope(power: Floats, result: Floats) -> None:
+    """Constant, Gaussian or pulsed, sample by sample and over longer stretches."""
+    result[0] = math.log2(max(_dot(power, power) / len(power), 0.5))
+    pooled = power
+    for scale in range(1, len(result)):
+        count = len(pooled) // 4
+        if count < 2:
+            result[scale] = 0
+            continue
+        finer, pooled = pooled, np.empty(count, np.float32)
+        for index in range(count):
+            pooled[index] = (
+                finer[4 * index] + finer[4 * index + 1] + finer[4 * index + 2] + finer[4 * index + 3]
+            ) / 4
+        variance = max(_dot(pooled, pooled) / count - (_sum(pooled) / count) ** 2, 0)
+        result[scale] = math.log10(variance * 4**scale + 0.01)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _lag_product(i: Floats, q: Floats, lag: int, real: Floats, imaginary: Floats) -> int:
+    late_i, late_q = i[lag:], q[lag:]
+    for index in range(len(late_i)):
+        real[index] = late_i[index] * i[index] + late_q[index] * q[index]
+    for index in range(len(late_i)):
+        imaginary[index] = late_q[index] * i[index] - late_i[index] * q[index]
+    return len(late_i)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _prefixes(i: Floats, q: Floats, power: Floats, rate_hz: float, work: Floats, result: Floats) -> None:
+    """For each symbol length: the correlation overall, that in sigmas, and that of the best prefix."""
+    real, imaginary = work[0], work[1]
+    result[:] = 0
+    for kind, (symbol_s, prefix_s) in enumerate(_PREFIXES_S):
+        lag, half = round(symbol_s * rate_hz), max(round(prefix_s * rate_hz / 2), 16)
+        if lag < 3 or lag + 2 * half > len(i):
+            continue
+        count = _lag_product(i, q, lag, real, imaginary)
+        overall = math.hypot(_sum(real[:count]), _sum(imaginary[:count]))
+        best, last_real, last_imaginary, last_power = 0.0, 0.0, 0.0, 1e9
+        for first in range(0, count - half + 1, half):
+            part_real, part_imaginary = (
+                _sum(real[first : first + half]),
+                _sum(imaginary[first : first + half]),
+            )
+            part_power = _sum(power[first : first + half]) + _sum(power[first + lag : first + lag + half])
+            both = (part_real + last_real) ** 2 + (part_imaginary + last_imaginary) ** 2
+            best = max(best, both / (part_power + last_power + 0.1 * half) ** 2)
+            last_real, last_imaginary, last_power = part_real, part_imaginary, part_power
+        result[3 * kind] = math.sqrt(overall / count)
+        result[3 * kind + 1] = math.log1p(overall / math.sqrt(_dot(power, power[lag:]) + 1e-9))
+        result[3 * kind + 2] = 2 * math.sqrt(best)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _turns(i: Floats, q: Floats, work: Floats, result: Floats) -> None:
+    """The sine of the phase step: its autocorrelation and its histogram."""
+    count = _lag_product(i[:4096], q[:4096], 1, work[0], work[1])
+    real, turn = work[0, :count], work[1, :count]
+    for index in range(count):
+        turn[index] /= np.sqrt(real[index] * real[index] + turn[index] * turn[index] + np.float32(0.01))
+    histogram = result[len(_TURN_LAGS) :]
+    histogram[:] = 0
+    for index in range(0, count, 2):
+        histogram[min(int((turn[index] + 1) * (_TURN_BINS / 2)), _TURN_BINS - 1)] += 2 * _TURN_BINS / count
+    turn -= np.float32(_sum(turn) / count)
+    variance = _dot(turn, turn) + 1e-6
+    for index, lag in enumerate(_TURN_LAGS):
+        result[index] = _dot(turn, turn[lag:]) / variance
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _measure(excerpt: Samples, rate_hz: float, lead: int, tensor: Floats, products: Samples) -> None:
+    count = len(excerpt)
+    work = np.empty((5, count), np.float32)
+    i, q, power = work[2], work[3], work[4]
+    values = excerpt.view(np.float32)
+    scale = np.float32(1 / math.sqrt(_dot(values, values) / count + 1e-37))
+    for index in range(count):
+        i[index], q[index] = values[2 * index] * scale, values[2 * index + 1] * scale
+    for index in range(count):
+        power[index] = i[index] * i[index] + q[index] * q[index]
+    shown = min(count - lead, IQ_SAMPLES)
+    for index in range(shown):
+        tensor[index], tensor[IQ_SAMPLES + index] = i[lead + index], q[lead + index]
+    features = tensor[2 * IQ_SAMPLES :]
+    _envelope(power[lead : count - lead], features[_SPANS[1][0] : _SPANS[1][1]])
+    _prefixes(i, q, power, rate_hz, work, features[_SPANS[2][0] : _SPANS[2][1]])
+    _turns(i, q, work, features[_SPANS[3][0] : _SPANS[3][1]])
+    for row, delay in enumerate(_LINE_DELAYS):
+        used = min(
+            _lag_product(i[: products.shape[1]], q[: products.shape[1]], delay, work[0], work[1]),
+            products.shape[1],
+        )
+        mean_real, mean_imaginary = (
+            np.float32(_sum(work[0, :used]) / used),
+            np.float32(_sum(work[1, :used]) / used),
+        )
+        product = products[row].view(np.float32)
+        for index in range(used):
+            product[2 * index], product[2 * index + 1] = (
+                work[0, index] - mean_real,
+                work[1, index] - mean_imaginary,
+            )
+        product[2 * used :] = 0
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _lines(spectra: Samples, rate_hz: float, result: Floats) -> None:
+    """The strongest cyclic line in each quarter octave from 4 kHz up, over the product's mean power."""
+    size = spectra.shape[1]
+    folded = np.empty(size // 2, np.float32)
+    result[:] = 0
+    for row in range(len(spectra)):
+        values = spectra[row].view(np.float32)
+        scale = size / (_dot(values, values) + 1e-9)
+        for index in range(1, size // 2):
+            up, down = 2 * index, 2 * (size - index)
+            folded[index] = max(
+                values[up] ** 2 + values[up + 1] ** 2, values[down] ** 2 + values[down + 1] ** 2
+            )
+        edge = _LOWEST_LINE_HZ / rate_hz * size
+        for line in range(_LINE_BINS):
+            low, edge = max(round(edge), 1), edge * math.exp(_LINE_STEP)
+            peak = np.float32(0)
+            for index in range(low, min(max(round(edge), low + 1), size // 2)):
+                peak = max(peak, folded[index])
+            result[row * _LINE_BINS + line] = math.log10(1 + peak * scale)
+
+
+def describe(burst: Burst, held: HeldSamples, tensor: Floats, *, excise_tones: bool = False) -> None:
+    """Fill a zeroed tensor. Neither the radio's rate nor its tuning or gain shows in the result."""
+    input_rate_hz = held.grid.sample_rate_hz
+    width_hz = max(burst.bandwidth_hz, _NARROWEST_HZ)
+    whole_s = max(burst.duration_s + 2 * _MARGIN_S, 64 / width_hz)
+    span_s = min(whole_s, _EXCERPT_SAMPLES / (_OVERSAMPLING * width_hz))
+    count = math.ceil(span_s * input_rate_hz)
+    size = ladder_size(count)
+    width_bins = width_hz / input_rate_hz * size
+    time_s = burst.time_s + (burst.duration_s - whole_s) / 2
+    spectrum = held.spectrum(max(time_s, held.start_s), count, size, burst.center_hz, 2 * round(width_bins))
+    if excise_tones:
+        magnitude = np.abs(spectrum)
+        spectrum[magnitude > 4 * np.median(magnitude[len(magnitude) // 4 : -len(magnitude) // 4])] = 0
+
+    features = tensor[2 * IQ_SAMPLES :]
+    inverse = fft_plan(ladder_size(0.92 * _OVERSAMPLING * width_bins), inverse=True)
+    rate_hz = input_rate_hz * len(inverse.input_array) / size
+    _shape_and_filter(spectrum, round(_PASSBAND * width_bins), features[_SHAPE], inverse.input_array)
+    inverse.execute()
+    excerpt = inverse.output_array[: round(count * rate_hz / input_rate_hz)]
+    cyclic = fft_plan(len(_LINE_DELAYS), min(ladder_size(len(excerpt)), 4096))
+    _measure(
+        excerpt, rate_hz, min(round(2 * _MARGIN_S * rate_hz), len(excerpt) // 4), tensor, cyclic.input_array
+    )
+    cyclic.execute()
+    _lines(cyclic.output_array, rate_hz, features[_LINES])
+    features[_GEOMETRY] = (
+        math.log(burst.bandwidth_hz / 1e6),
+        math.log(burst.duration_s / 1e-3),
+        min(burst.snr_db, 25) / 10,
+        burst.truncated,
+        burst.at_band_edge,
+        math.log(rate_hz / width_hz),
+    )
+
+
+def is_more_than_noise(stretch: Burst, held: HeldSamples) -> bool:
+    """Whether a stretch of a steady signal has an envelope, a prefix or a symbol rate that noise has not."""
+    tensor = np.zeros(TENSOR_SIZE, np.float32)
+    describe(stretch, held, tensor, excise_tones=True)
+    features = tensor[2 * IQ_SAMPLES :]
+    samples = min(stretch.duration_s * stretch.bandwidth_hz, _EXCERPT_SAMPLES / _OVERSAMPLING)
+    prefix_sigmas = np.expm1(features[_PREFIX][1::3])
+    long_enough = stretch.bandwidth_hz * np.array(_PREFIXES_S)[:, 0] > 30  # or the floor's shape correlates
+    prefix_samples = np.maximum(stretch.bandwidth_hz * np.array(_PREFIXES_S)[:, 1], 22)
+    best_prefix_sigmas = features[_PREFIX][2::3] * np.sqrt(prefix_samples)
+    return bool(
+        features[_ENVELOPE][0] < 0.93 - 6 / math.sqrt(samples)
+        or (long_enough & ((prefix_sigmas > 4.5) | (best_prefix_sigmas > 4.6))).any()
+        or features[_LINES].max() > 1.9
+    )

@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The work on one window while its samples are held: floor, steady signals, bursts, checks, tensors."""
+
+from typing import Protocol
+
+import numpy as np
+
+from dronewatch.arrays import Floats
+from dronewatch.dsp.burst import BasebandReader, Burst
+from dronewatch.dsp.burst_features import TENSOR_SIZE, describe
+from dronewatch.dsp.burst_finder import BLOCK_ROWS, BurstFinder
+from dronewatch.dsp.burst_floor import NoiseFloor
+from dronewatch.dsp.burst_grid import BurstGrid
+from dronewatch.dsp.burst_samples import HeldSamples
+from dronewatch.dsp.burst_steady import is_steady_signal, steady_candidates
+from dronewatch.dsp.records import TRUNCATED, Records, pack_findings, record_dtype
+from dronewatch.events import Finding
+
+_VIDEO_REACH_HZ = 7e6
+
+
+class Examiner(Protocol):
+    def examine(self, bursts: list[Burst], reader: BasebandReader) -> list[list[Finding]]: ...
+
+
+def _overlap(one: slice, other: slice) -> bool:
+    return bool(one.start < other.stop and other.start < one.stop)
+
+
+class BurstStage:
+    """Turns the windows of one grid into records."""
+
+    def __init__(self, grid: BurstGrid) -> None:
+        self.floor = NoiseFloor(grid.columns)
+        self._finder = BurstFinder(grid)
+
+    def process(
+        self, power: Floats, held: HeldSamples, carried_rows: int, examiner: Examiner | None, final: bool
+    ) -> tuple[Records, int]:
+        """The window's records, and how many of its last rows the next window must start with."""
+        fresh = power[carried_rows:]
+        # A short last block would make a poor estimate, and the floor so far will do for it.
+        if self.floor.spectrum is None or len(fresh) > BLOCK_ROWS // 4:
+            for block in np.array_split(fresh, max(len(fresh) // BLOCK_ROWS, 1)):
+                self.floor.update(block)
+        if self.floor.spectrum is None:
+            return np.zeros(0, record_dtype(TENSOR_SIZE)), 0
+        floor = self.floor.spectrum
+        fresh_s = held.start_s + carried_rows * held.grid.frame_s
+        found = self._steady_pieces(fresh, floor, held, fresh_s, examiner) if len(fresh) >= 4 else []
+        bursts, carry_rows = self._finder.find(power, floor, self.floor.averaged_rows, held.start_s, final)
+        found += zip(bursts, examiner.examine(bursts, held) if examiner else [[]] * len(bursts), strict=True)
+        return _records(_without_video_shards(found), held), carry_rows
+
+    def _steady_pieces(
+        self, power: Floats, floor: Floats, held: HeldSamples, time_s: float, examiner: Examiner | None
+    ) -> list[tuple[Burst, list[Finding]]]:
+        """This block's piece of each steady signal."""
+        pieces: list[tuple[Burst, list[Finding]]] = []
+        used: list[slice] = []
+        for piece, columns in steady_candidates(floor, held, time_s):
+            if any(_overlap(columns, other) for other in used):
+                continue
+            steady = is_steady_signal(piece, power[:, columns], floor[columns], held)
+            findings = examiner.examine([piece], held)[0] if examiner else []
+            if not steady:
+                findings = [finding for finding in findings if finding.label == "analog_video"]
+            if steady or findings:
+                pieces.append((piece, findings))
+                used.append(columns)
+        return pieces
+
+
+def _without_video_shards(found: list[tuple[Burst, list[Finding]]]) -> list[tuple[Burst, list[Finding]]]:
+    """FM video follows its picture, so its spectrum breaks into many small boxes. Also sorts by time."""
+    videos = [burst for burst, findings in found if findings and findings[0].label == "analog_video"]
+
+    def is_shard(burst: Burst) -> bool:
+        return any(abs(burst.center_hz - video.center_hz) < _VIDEO_REACH_HZ for video in videos)
+
+    return sorted(
+        (pair for pair in found if pair[1] or not is_shard(pair[0])), key=lambda pair: pair[0].time_s
+    )
+
+
+def _records(found: list[tuple[Burst, list[Finding]]], held: HeldSamples) -> Records:
+    records = np.zeros(len(found), record_dtype(TENSOR_SIZE))
+    for field in ("time_s", "duration_s", "center_hz", "bandwidth_hz", "snr_db"):
+        records[field] = [getattr(burst, field) for burst, _ in found]
+    records["flags"] = [TRUNCATED * burst.truncated for burst, _ in found]
+    for index, ((burst, findings), tensor) in enumerate(zip(found, records["tensor"], strict=True)):
+        describe(burst, held, tensor)
+        if findings:
+            records["findings"][index] = pack_findings(findings)
+    return records
