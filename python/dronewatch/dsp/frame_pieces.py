@@ -1,0 +1,112 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Finds the pieces of fixed frames in a chunked stream and transforms them in cache-sized batches."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from dronewatch.arrays import Floats, Samples
+from dronewatch.dsp.fft import fft_plan
+
+Indices = NDArray[np.int64]
+
+BATCH_SAMPLES = 1 << 14
+# A larger value, an infinity or a NaN counts as zero, so that no sum of squares overflows.
+LARGEST_VALUE = np.float32(1e12)
+TINY = np.float32(1e-36)
+
+# Sums may be reordered, but NaN keeps its meaning.
+kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp"})
+
+
+class Span(NamedTuple):
+    """One band's chunk as interleaved I and Q. `bridge` holds `reach` samples each side of its start."""
+
+    bridge: Floats
+    chunk: Floats
+    reach: int
+
+
+def _read_only_values(samples: Samples) -> Floats:
+    """Writable and read-only arrays would each need their own compiled kernels."""
+    values = samples.view(np.float32)
+    values.flags.writeable = False
+    return values
+
+
+class BandHistory:
+    """Keeps just enough of a band for a piece that began in an earlier chunk."""
+
+    def __init__(self, piece_samples: int) -> None:
+        self._tail = np.zeros(piece_samples, np.complex64)
+
+    def extend(self, samples: Samples) -> Span:
+        reach = len(self._tail)
+        bridge = np.concatenate([self._tail, samples[:reach]])
+        self._tail[:] = (samples if len(samples) >= reach else bridge)[-reach:]
+        return Span(_read_only_values(bridge), _read_only_values(samples), reach)
+
+
+@kernel
+def finite(value: np.float32) -> np.float32:
+    return value if abs(value) < LARGEST_VALUE else np.float32(0)
+
+
+@njit(cache=True, nogil=True, inline="always")
+def values_from(span: Span, start: int) -> Floats:
+    """The values from sample `start` on. A negative start lies before the chunk."""
+    return span.chunk[2 * start :] if start >= 0 else span.bridge[2 * (span.reach + start) :]
+
+
+@kernel
+def pieces_ending(ends: Indices, hop: int, after: int, until: int) -> tuple[Indices, Indices]:
+    """Frame and piece numbers of the pieces that end in (after, until]. `ends` are offsets in a frame."""
+    first_frame = max(0, (after - ends[-1]) // hop + 1)
+    frame_count = max(0, (until - ends[0]) // hop + 1 - first_frame)
+    most = frame_count * min(len(ends), until - after)
+    frames, pieces, count = np.empty(most, np.int64), np.empty(most, np.int64), 0
+    for frame in range(first_frame, first_frame + frame_count):
+        first = np.searchsorted(ends, after - frame * hop, side="right")
+        for piece in range(first, np.searchsorted(ends, until - frame * hop, side="right")):
+            frames[count], pieces[count] = frame, piece
+            count += 1
+    return frames[:count], pieces[:count]
+
+
+@kernel
+def load_windowed(span: Span, starts: Indices, window: Floats, target: Floats) -> None:
+    """`window` has one weight for each I and each Q."""
+    for row in range(len(starts)):
+        values = values_from(span, starts[row])
+        for index in range(len(window)):
+            target[row, index] = finite(values[index]) * window[index]
+
+
+@kernel
+def load_bands(span: Span, starts: Indices, band: int, band_count: int, target: Floats) -> None:
+    """Copy one band of each frame to every `band_count`-th row."""
+    for frame in range(len(starts)):
+        values, row = values_from(span, starts[frame]), target[frame * band_count + band]
+        for index in range(len(row)):
+            row[index] = finite(values[index])
+
+
+def batches(count: int, size: int) -> Iterator[slice]:
+    return (slice(first, first + size) for first in range(0, count, size))
+
+
+class Transform:
+    """This thread's FFTs of one size, on interleaved I and Q.
+
+    A batch always runs whole, through the same plan, so that no bit depends on the chunking.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.rows = max(1, BATCH_SAMPLES // size)
+        plan = fft_plan(self.rows, size)
+        self.execute = plan.execute
+        self.inputs: Floats = plan.input_array.view(np.float32)
+        self.outputs: Floats = plan.output_array.view(np.float32)
