@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Reads stored values block by block, with I and Q either interleaved or in separate arrays."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dronewatch.arrays import Samples
+from dronewatch.errors import InputError
+from dronewatch.recordings.formats import SampleFormat
+from dronewatch.recordings.recording import Bands, Reader
+
+logger = logging.getLogger(__name__)
+
+FileOpener = Callable[[], AbstractContextManager[Any]]
+
+
+def whole_samples(name: object, byte_count: int, sample_bytes: int) -> int:
+    count, spare_bytes = divmod(max(0, byte_count), sample_bytes)
+    if spare_bytes and count:
+        logger.warning("%s is cut in mid-sample: reading the %d samples before the cut", name, count)
+    return count
+
+
+def split_channels(samples: Samples, channel_count: int) -> Bands:
+    return tuple(np.ascontiguousarray(samples[channel::channel_count]) for channel in range(channel_count))
+
+
+def interleaved_reader(
+    open_file: FileOpener,
+    sample_format: SampleFormat,
+    spans: Sequence[tuple[int, int]],
+    channel_count: int = 1,
+) -> Reader:
+    """Each span is a byte offset and a number of samples per channel."""
+
+    def read(chunk_samples: int) -> Iterator[Bands]:
+        with open_file() as file:
+            for offset, count in spans:
+                file.seek(offset)
+                for first in range(0, count, chunk_samples):
+                    size = 2 * channel_count * min(chunk_samples, count - first)
+                    values = np.empty(size, sample_format.dtype)
+                    if file.readinto(values.view(np.uint8)) != values.nbytes:
+                        raise InputError(f"{file.name} shrank while it was read. Let its writer finish.")
+                    yield split_channels(sample_format.decode(values), channel_count)
+
+    return read
+
+
+def join_planes(in_phase: NDArray[Any], quadrature: NDArray[Any]) -> Samples:
+    values = np.stack([in_phase, quadrature], axis=-1).ravel()
+    return SampleFormat(values.dtype).decode(values)

@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Chooses the reader for a file, and applies what the user says about it."""
+
+import logging
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from dronewatch.errors import InputError
+from dronewatch.recordings.dronerf import open_csv
+from dronewatch.recordings.formats import named_format
+from dronewatch.recordings.pairing import pair_recordings
+from dronewatch.recordings.raw import open_pipe, open_raw
+from dronewatch.recordings.recording import Recording
+from dronewatch.recordings.sigmf_reader import (
+    ARCHIVE_SUFFIXES,
+    DATA_SUFFIX,
+    META_SUFFIX,
+    open_sigmf,
+    open_sigmf_archive,
+)
+from dronewatch.units import check_center, check_sample_rate, format_hz
+
+logger = logging.getLogger(__name__)
+
+STANDARD_INPUT = "-"
+_READERS = {".csv": open_csv}
+
+
+def _open_path(path: Path, sample_rate_hz: float | None, format_name: str | None) -> Recording:
+    if not path.exists():
+        path = Path(f"{path}{META_SUFFIX}") if Path(f"{path}{META_SUFFIX}").is_file() else path
+    if not path.exists():
+        raise InputError(f"there is no file {path}. Check the path, and quote it if it has spaces.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a recording inside it.")
+    if not path.is_file():
+        return open_pipe(path, format_name)
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty. Record or copy it again.")
+    suffix = path.suffix.lower()
+    has_metadata = path.with_suffix(META_SUFFIX).exists()
+    if suffix == META_SUFFIX or (suffix == DATA_SUFFIX and (has_metadata or not format_name)):
+        return open_sigmf(path, sample_rate_hz)
+    if path.name.lower().endswith(ARCHIVE_SUFFIXES):
+        return open_sigmf_archive(path, sample_rate_hz)
+    if suffix in _READERS:
+        return _READERS[suffix](path)
+    return open_raw(path, format_name)
+
+
+def _open(
+    path: Path | str, sample_rate_hz: float | None, centers_hz: Sequence[float], format_name: str | None
+) -> Recording:
+    given_format = named_format(format_name) if format_name else None
+    given_rate_hz = None if sample_rate_hz is None else check_sample_rate(sample_rate_hz)
+    centers_hz = [check_center(center_hz) for center_hz in centers_hz]
+    try:
+        if str(path) == STANDARD_INPUT:
+            recording = open_pipe(None, format_name)
+        else:
+            recording = _open_path(Path(path).expanduser(), given_rate_hz, format_name)
+    except OSError as error:
+        raise InputError(
+            f"{error.filename or path} cannot be read: {error.strerror or error}. Check the file and its "
+            "permissions."
+        ) from error
+
+    name, stated_rate_hz = recording.name, recording.sample_rate_hz
+    if recording.sample_count == 0:
+        raise InputError(f"{name} is empty: it holds no whole sample. Record or copy it again.")
+    if given_format and recording.sample_format not in (None, given_format):
+        raise InputError(f"{name} states its own sample format, which is not {format_name}. Drop --format.")
+    if recording.sample_format and not recording.full_scale:
+        recording.full_scale = recording.sample_format.full_scale
+    if not (given_rate_hz or stated_rate_hz):
+        raise InputError(f"{name} does not state its sample rate. Give it, such as --rate 20M.")
+    try:
+        recording.sample_rate_hz = given_rate_hz or check_sample_rate(stated_rate_hz)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+    if stated_rate_hz and not math.isclose(stated_rate_hz, recording.sample_rate_hz, rel_tol=1e-6):
+        rates = (format_hz(hertz, "S/s") for hertz in (stated_rate_hz, recording.sample_rate_hz))
+        logger.warning("%s states %s, but is read at %s as asked", name, *rates)
+    if not any(centers_hz):
+        return recording
+    if len(centers_hz) != len(recording.centers_hz):
+        raise InputError(f"{name} holds {len(recording.centers_hz)} band(s). Give --center once for each.")
+    return recording.retuned(centers_hz)
+
+
+def open_recording(
+    path: Path | str,
+    *,
+    sample_rate_hz: float | None = None,
+    center_hz: float | None = None,
+    sample_format: str | None = None,
+) -> Recording:
+    """Opens a file, or standard input for "-". A rate or centre given here wins over the file's own."""
+    return _open(path, sample_rate_hz, [center_hz] if center_hz else [], sample_format)
+
+
+def open_recordings(
+    paths: Sequence[Path | str],
+    *,
+    sample_rate_hz: float | None = None,
+    centers_hz: Sequence[float] | None = None,
+    sample_format: str | None = None,
+) -> Recording:
+    """Opens one recording, or two as the lower and upper band. `centers_hz` is empty or has one per band."""
+    if len(paths) == 1:
+        return _open(paths[0], sample_rate_hz, centers_hz or [], sample_format)
+    if len(paths) != 2:
+        raise InputError(f"{len(paths)} recordings were given. Give one, or a lower and an upper band.")
+    if all(str(path) == STANDARD_INPUT for path in paths):
+        raise InputError("standard input can carry only one band. Give a file or a named pipe for the other.")
+    if centers_hz and len(centers_hz) != 2:
+        raise InputError("two recordings need two centres. Give --center once for each, or not at all.")
+    lower, upper = (
+        open_recording(path, sample_rate_hz=sample_rate_hz, center_hz=center_hz, sample_format=sample_format)
+        for path, center_hz in zip(paths, centers_hz or (0.0, 0.0), strict=True)
+    )
+    return pair_recordings(lower, upper)

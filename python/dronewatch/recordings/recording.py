@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""A recording, whatever its file format."""
+
+import operator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from dronewatch.arrays import Samples
+from dronewatch.errors import InputError
+from dronewatch.recordings.formats import SampleFormat
+from dronewatch.stream import CHUNK_SAMPLES, Annotation, Chunk
+
+Bands = tuple[Samples, ...]
+Reader = Callable[[int], Iterator[Bands]]
+
+
+@dataclass(frozen=True, slots=True)
+class Capture:
+    """Where a run of samples without a gap or a retune begins."""
+
+    sample_start: int = 0  # among the samples that are stored
+    global_index: int = 0  # among all samples since the first, the lost ones included
+    centers_hz: tuple[float, ...] = (0.0,)
+
+
+def global_index_of(captures: Sequence[Capture], sample: int) -> int:
+    capture = captures[max(0, bisect_right(captures, sample, key=lambda each: each.sample_start) - 1)]
+    return capture.global_index + sample - capture.sample_start
+
+
+def real_valued(name: object) -> InputError:
+    return InputError(
+        f"{name} holds real-valued samples, not IQ. Record complex baseband samples, not demodulated audio."
+    )
+
+
+@dataclass
+class Recording:
+    """A `SampleStream` that is read from a file or a pipe. A file can be read any number of times.
+
+    `read(n)` yields the bands in blocks of at most n samples, none of which crosses into the next capture.
+    """
+
+    name: str
+    read: Reader
+    sample_count: int | None
+    sample_rate_hz: float = 0.0
+    captures: Sequence[Capture] = (Capture(),)
+    sample_format: SampleFormat | None = None
+    full_scale: float | None = None
+    annotations: Sequence[Annotation] = ()
+    start_time: datetime | None = None
+    padding_samples: int = 0  # zeros that stand in where only one of two paired recordings has samples
+
+    @property
+    def centers_hz(self) -> tuple[float, ...]:
+        return self.captures[0].centers_hz
+
+    def retuned(self, centers_hz: Sequence[float]) -> "Recording":
+        """The same samples with other centres. Later captures and annotations move along."""
+        shifts_hz = [new - old for new, old in zip(centers_hz, self.centers_hz, strict=True)]
+        captures = [
+            replace(each, centers_hz=tuple(map(operator.add, each.centers_hz, shifts_hz)))
+            for each in self.captures
+        ]
+
+        def moved(annotation: Annotation) -> Annotation:
+            distances_hz = [abs(annotation.center_hz - old) for old in self.centers_hz]
+            shift_hz = shifts_hz[distances_hz.index(min(distances_hz))]
+            return replace(annotation, center_hz=annotation.center_hz + shift_hz)
+
+        return replace(self, captures=captures, annotations=[moved(each) for each in self.annotations])
+
+    def chunks(self, chunk_samples: int = CHUNK_SAMPLES) -> Iterator[Chunk]:
+        if chunk_samples < 1:
+            raise ValueError("chunk_samples must be at least 1")
+        starts = {capture.sample_start: capture for capture in self.captures}
+        position, global_index, centers_hz = 0, 0, self.centers_hz
+        for bands in self.read(chunk_samples):
+            before = global_index, centers_hz
+            if capture := starts.get(position):
+                global_index, centers_hz = capture.global_index, capture.centers_hz
+            follows_gap = (global_index, centers_hz) != before
+            yield Chunk(bands, global_index / self.sample_rate_hz, centers_hz, follows_gap)
+            position += len(bands[0])
+            global_index += len(bands[0])
