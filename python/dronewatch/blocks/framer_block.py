@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Runs any framer in a flowgraph."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dronewatch.blocks.aligned_block import AlignedBlock
+from dronewatch.blocks.messages import HEALTH
+from dronewatch.dsp.health import HealthMeter
+from dronewatch.dsp.records import HEADER_FLOATS, Framer, Records
+from dronewatch.stream import Chunk
+
+
+class FramerBlock(AlignedBlock):
+    """One complex input per centre; records out, as float vectors of `vector_length`; a `health` port.
+
+    The rate and the centres are those that the framer was built with. Clipping is counted only if
+    `full_scale` is given. The framer never sees a sample that is not finite.
+    """
+
+    def __init__(
+        self,
+        framer: Framer,
+        sample_rate_hz: float,
+        centers_hz: Sequence[float],
+        full_scale: float | None = None,
+        name: str = "framer",
+    ) -> None:
+        vector_length = HEADER_FLOATS + framer.tensor_size
+        super().__init__(name, sample_rate_hz, centers_hz, (np.float32, (vector_length,)))
+        self.framer = framer
+        self.vector_length = vector_length
+        self.meter = HealthMeter(sample_rate_hz, len(centers_hz), full_scale)
+        self._rate_hz = sample_rate_hz
+        self._position = 0  # of the next sample, on the time line
+        self.message_port_register_hier_out(str(HEALTH))
+        self.msg_connect(self.outlet, HEALTH, self, HEALTH)
+
+    @property
+    def time_s(self) -> float:
+        """How far the input has come."""
+        return self._position / self._rate_hz
+
+    def take(self, chunk: Chunk) -> None:
+        if chunk.follows_gap:
+            self._emit_records(self.framer.restart(chunk.time_s, chunk.centers_hz))
+            self._position = round(chunk.time_s * self._rate_hz)
+        bands = list(chunk.bands)
+        while count := min(len(bands[0]), self.meter.room):
+            self._emit_records(self.framer.push(*self.meter.clean([band[:count] for band in bands])))
+            self._position += count
+            bands = [band[count:] for band in bands]
+            if self.meter.room == 0:
+                self._report_health()
+
+    def flush(self) -> None:
+        self._emit_records(self.framer.flush())
+        self._report_health()
+
+    def _emit_records(self, records: Records) -> None:
+        self.emit(records.view(np.float32).reshape(-1, self.vector_length))
+
+    def _report_health(self) -> None:
+        noise_floor_db = getattr(self.framer, "noise_floor_db", None)
+        if health := self.meter.close_window(self.time_s, self.aligner.lost, noise_floor_db):
+            self.outlet.put(health)

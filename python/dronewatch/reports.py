@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What the monitor says about itself, and the public form of every event."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from dronewatch.events import Alert, Detection, Finding, Progress
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    """The state of the input at `time_s`. Counts are totals since the start, bands together.
+
+    `problems` holds any of `no_signal`, `clipping`, `non_finite` and `lost_samples`.
+    """
+
+    time_s: float
+    problems: tuple[str, ...]
+    clipped: int
+    non_finite: int
+    lost: int
+    noise_floor_db: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """The last event of a run. `alerts` counts emitters; `complete` is false after an interrupt."""
+
+    samples: int
+    dropped: int
+    bursts: int
+    alerts: int
+    duration_s: float
+    clipped: int
+    non_finite: int
+    lost: int
+    labels: dict[str, int]
+    provider: str
+    complete: bool
+
+
+Event = Detection | Progress | Alert | Health | Summary
+EVENT_TYPES: dict[str, type[Event]] = {
+    "burst": Detection,
+    "progress": Progress,
+    "alert": Alert,
+    "health": Health,
+    "summary": Summary,
+}
+_TYPE_NAMES = {kind: name for name, kind in EVENT_TYPES.items()}
+
+
+def _attributes(instance: Event | Finding) -> dict[str, Any]:
+    return {field.name: getattr(instance, field.name) for field in fields(instance)}
+
+
+def event_to_dict(event: Event) -> dict[str, Any]:
+    """The keys of the event's JSON line and PMT message."""
+    result = {"type": _TYPE_NAMES[type(event)], **_attributes(event)}
+    if isinstance(event, Detection):
+        result["findings"] = [_attributes(finding) for finding in event.findings]
+    if isinstance(event, Alert) and not event.identity:
+        del result["identity"]
+    return result
+
+
+def event_from_dict(keys: dict[str, Any]) -> Event:
+    """Keys that the event does not have are ignored, since more may be added."""
+    kind = EVENT_TYPES[keys["type"]]
+    known = {field.name: keys[field.name] for field in fields(kind) if field.name in keys}
+    if "findings" in known:
+        known["findings"] = tuple(Finding(**finding) for finding in known["findings"])
+    if "problems" in known:
+        known["problems"] = tuple(known["problems"])
+    return kind(**known)
