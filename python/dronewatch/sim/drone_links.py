@@ -2,6 +2,7 @@
 """Transmitters driven by the link files: control links that hop, and DJI's video."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -20,10 +21,6 @@ _HOP_SET_TRIES = 50
 
 def plans_heard(mode: Mode, band: Band) -> list[ChannelPlan]:
     return [plan for plan in mode.bands if plan.low_hz < band.high_hz and plan.high_hz > band.low_hz]
-
-
-def modes_heard(label: str, band: Band) -> list[Mode]:
-    return [mode for mode in load_families()[label].modes if plans_heard(mode, band)]
 
 
 def _choose_mode(rng: np.random.Generator, band: Band, label: str, name: str | None) -> Mode:
@@ -79,10 +76,11 @@ def hopper(
     for _ in range(rng.integers(mode.packets_per_hop) // len(mode.offsets_s)):
         next(channels)
 
-    reply = mode.reply
-    is_answered = rng.random() < 0.5 if telemetry is None else telemetry
+    # A link may leave room for replies from an aircraft that is too far off to be heard.
+    reply = mode.reply if (rng.random() < 0.75 if telemetry is None else telemetry) else None
+    is_answered = telemetry or rng.random() < 0.7
     if reply:
-        every = round(log_uniform(rng, *reply.every))
+        every = 1 << round(math.log2(log_uniform(rng, *reply.every)))
         reply_offset_s, reply_gain_db = rng.uniform(*reply.offset_s), rng.uniform(-20, 2)
         reply_s, replies = _packets(rng, radio, rng.uniform(*reply.duration_s), _VARIANTS // 2)
 

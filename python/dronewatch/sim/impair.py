@@ -13,6 +13,7 @@ from dronewatch.sim.scene import Emitter, Receiver, Scene
 from dronewatch.sim.transmission import Transmission, Waveform
 
 _PIECE_SAMPLES = 1 << 16
+_LEVEL_SAMPLES = 1024
 _LEVEL_DBFS = -20.0
 
 
@@ -28,12 +29,14 @@ def impair(
 ) -> Samples:
     """The samples as another radio in another place would hear them, at about the same level and times.
 
-    `snr_db` is the mean power of `samples` over the added noise. What is not given is drawn from `rng`.
+    `snr_db` is the power of the strongest burst over that of the added noise, in the whole band.
+    What is not given is drawn from `rng`.
     """
     samples = np.asarray(samples, np.complex64)
     if not samples.any():
         return samples.copy()
-    amplitude = math.sqrt(np.mean(np.square(np.abs(samples), dtype=np.float64)))
+    stretches = np.array_split(np.abs(samples).astype(np.float64), max(len(samples) // _LEVEL_SAMPLES, 1))
+    amplitude = math.sqrt(max(np.dot(stretch, stretch) / len(stretch) for stretch in stretches))
     snr_db = rng.uniform(5, 35) if snr_db is None else snr_db
     channel = channel or replace(Channel.random(rng), clock_ppm=0.0)
     receiver = replace(receiver or Receiver.random(rng), noise_dbfs=_LEVEL_DBFS - max(snr_db, 0))

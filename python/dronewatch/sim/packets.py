@@ -14,6 +14,10 @@ from dronewatch.sim.draws import log_uniform, pick
 from dronewatch.sim.transmission import Waveform
 
 _PREFIX_SHARE = 144 / 2048
+_MOST_UPLINK_CARRIERS = 250
+# Which symbols are references. Only every seventh, in OcuSync 2 video, is published.
+_VIDEO_REFERENCES = (*[np.s_[::7]] * 4, np.s_[::6], np.s_[::14], np.s_[3::7], np.s_[1::5], np.s_[:0])
+_UPLINK_REFERENCES = (*[np.s_[::3]] * 2, *[np.s_[::6]] * 2, np.s_[:1], np.s_[3::7], np.s_[1::4], np.s_[:0])
 
 
 class Radio(NamedTuple):
@@ -114,14 +118,15 @@ def _ofdm_radio(rng: np.random.Generator, mode: Mode) -> Radio:
     overlap = pick(rng, (0, prefix // 8, prefix // 4, prefix // 2))
     roots = [pick(rng, (1, carriers - 1, *rng.integers(2, carriers - 1, 4).tolist())) for _ in range(2)]
     references = [modulation.zadoff_chu(root, carriers) for root in roots]
-    first_reference, reference_step = pick(rng, ((0, 7), (0, 7), (0, 7), (0, 6), (0, 14), (3, 7), (1, 5)))
-    bits_per_symbol = pick(rng, (2, 4, 6) if carriers > 250 else (2, 2, 2, 4))
+    is_video = carriers > _MOST_UPLINK_CARRIERS
+    reference_rows = pick(rng, _VIDEO_REFERENCES if is_video else _UPLINK_REFERENCES)
+    bits_per_symbol = pick(rng, (2, 4, 6) if is_video else (2, 2, 4))
 
     def modulate(duration_s: float, rng: np.random.Generator) -> Waveform:
         count = round(duration_s * spacing_hz / (1 + _PREFIX_SHARE))
         grid = modulation.qam(rng, (count, carriers), bits_per_symbol)
         grid[1:2] = modulation.qam(rng, carriers)
-        for index, row in enumerate(grid[first_reference % count :: reference_step]):
+        for index, row in enumerate(grid[reference_rows]):
             row[:] = references[index % 2]
         grid[:, carriers // 2] = 0
         is_long = (np.arange(count) % 7 == 0) | (np.arange(count) == count - 1)

@@ -83,7 +83,9 @@ class Renderer:
         amplitude = arrival.hearing.amplitude * (tuning.gain or 1.0)
         gain_db, fading_db = arrival.transmission.gain_db, timeline.channel.fading_db
         first_gain = amplitude * 10 ** ((gain_db + fading_db(start_s)) / 20)
-        last_gain = amplitude * 10 ** ((gain_db + fading_db(start_s + count / self._rate_hz)) / 20)
+        last_gain = first_gain
+        if arrival.is_piece:  # a step in level between pieces would be a seam
+            last_gain = amplitude * 10 ** ((gain_db + fading_db(start_s + count / self._rate_hz)) / 20)
         return _Sounding(
             rendering.samples,
             round(start_s * self._rate_hz),

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from dronewatch.errors import InputError
-from dronewatch.sim.catalogue import DRONES, TRANSMITTERS
+from dronewatch.sim.catalogue import DRONES, TRANSMITTERS, Configurable
 from dronewatch.sim.channel import Channel
 from dronewatch.sim.draws import pick
 from dronewatch.sim.emitter import Emitter, bands_heard
@@ -72,17 +72,23 @@ def random_background(
     names = [max(usual, key=usual.__getitem__)]
     for name, mean in means.items():
         names += [name] * max(rng.poisson(mean * busyness) - (name == names[0]), 0)
-    emitters = [Emitter(TRANSMITTERS[name], rng.uniform(*snr_db), snr_bandwidth_hz=None) for name in names]
+    emitters = [Emitter(_occupant(rng, name), rng.uniform(*snr_db), snr_bandwidth_hz=None) for name in names]
     if "wifi" in usual and rng.random() < 0.25 * busyness:
         emitters.append(loud_neighbour(rng, band))
     return emitters
+
+
+def _occupant(rng: np.random.Generator, name: str) -> Configurable:
+    if name == "wifi":  # a duty rules out the packet trains of a test instrument
+        return partial(TRANSMITTERS[name], duty=rng.uniform(0.15, 0.9) ** 2)
+    return TRANSMITTERS[name]
 
 
 def loud_neighbour(rng: np.random.Generator, band: Band) -> Emitter:
     """Overdriven Wi-Fi at the edge of the band, which splatters into it."""
     center_hz = band.center_hz + pick(rng, (-1, 1)) * (band.width_hz / 2 + rng.uniform(-5e6, 12e6))
     channel = replace(Channel.random(rng), backoff_db=rng.uniform(3, 8))
-    return Emitter(partial(TRANSMITTERS["wifi"], center_hz=center_hz), rng.uniform(28, 40), channel=channel)
+    return Emitter(partial(_occupant(rng, "wifi"), center_hz=center_hz), rng.uniform(28, 40), channel=channel)
 
 
 def named_scene(

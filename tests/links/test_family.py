@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""The link files and their reader."""
+
+import pytest
+from dronewatch.errors import InputError
+from dronewatch.labels import DRONE_WAVEFORMS
+from dronewatch.links.family import FAMILY_FOLDER, load_families, read_family
+
+FRSKY = (FAMILY_FOLDER / "frsky.toml").read_text(encoding="utf-8")
+
+
+def test_every_drone_waveform_has_a_file_with_sources():
+    assert set(load_families()) == set(DRONE_WAVEFORMS)
+    assert all(family.sources and family.modes for family in load_families().values())
+
+
+def test_packets_fit_their_period_and_channels_their_raster():
+    for mode in (mode for family in load_families().values() for mode in family.modes):
+        assert mode.offsets_s[-1] + mode.duration_s.high <= mode.period_s.low, mode.name
+        if mode.reply:
+            assert mode.reply.offset_s.high + mode.reply.duration_s.high <= mode.period_s.low, mode.name
+        for plan in mode.bands:
+            assert plan.centers_hz[-1] == pytest.approx(plan.high_hz, abs=1), mode.name
+            assert plan.count <= len(plan.centers_hz), mode.name
+
+
+def test_a_file_saved_on_windows_reads_the_same(tmp_path):
+    path = tmp_path / "frsky.toml"
+    path.write_text(FRSKY, encoding="utf-8-sig", newline="\r\n")
+    assert read_family(path) == load_families()["frsky"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("format_version = 1", "format_version = 2", "format_version must be 1"),
+        ("period_s = 9e-3", "", "lacks 'period_s'"),
+        ("period_s = 9e-3", "period_s = [9e-3, 8e-3]", "low to high"),
+        ("period_s = 9e-3", "period_s = 9 ms", "not valid"),
+    ],
+)
+def test_a_bad_file_is_refused(tmp_path, old, new, message):
+    path = tmp_path / "frsky.toml"
+    path.write_text(FRSKY.replace(old, new), encoding="utf-8")
+    with pytest.raises(InputError, match=message):
+        read_family(path)
