@@ -15,6 +15,8 @@ from dronewatch.sim.modulation import variants
 from dronewatch.sim.packets import Radio, draw_radio
 from dronewatch.sim.transmission import Band, Transmission, Waveform
 
+Packets = Iterator[Callable[[], Waveform]]
+
 _VARIANTS = 8
 _HOP_SET_TRIES = 50
 
@@ -39,7 +41,7 @@ def _choose_mode(rng: np.random.Generator, band: Band, label: str, name: str | N
 
 def _packets(
     rng: np.random.Generator, radio: Radio, duration_s: float, count: int = _VARIANTS
-) -> tuple[float, Iterator[Callable[[], Waveform]]]:
+) -> tuple[float, Packets]:
     duration_s = radio.whole_symbols_s(duration_s)
     return duration_s, picks(rng, variants(rng, partial(radio.modulate, duration_s), count))
 
@@ -121,7 +123,8 @@ def dji_video(
     busy_s = period_s * (rng.uniform(0.15, 0.9) if duty is None else duty)
     gap_s = pick(rng, (0.0, rng.uniform(20e-6, 150e-6), rng.uniform(100e-6, 900e-6)))
     kinds = [_packets(rng, radio, rng.uniform(*chosen.duration_s), 3) for _ in range(rng.integers(1, 4))]
-    frame, offset_s = [], 0.0
+    frame: list[tuple[float, float, Packets]] = []
+    offset_s = 0.0
     for duration_s, packets in itertools.cycle(kinds):
         if frame and (offset_s + duration_s > period_s - 0.1e-3 or busy_s < duration_s / 2):
             break

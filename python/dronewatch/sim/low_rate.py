@@ -44,7 +44,7 @@ def zigbee(
     answer, *frames = [
         (
             (size + _ZIGBEE_HEADER_BYTES) * _ZIGBEE_BYTE_S,
-            *modulation.variants(rng, partial(_zigbee_packet, size, ramp_s), 1),
+            modulation.variants(rng, partial(_zigbee_packet, size, ramp_s), 1)[0],
         )
         for size in [5, *rng.integers(10, 128, 6).tolist()]
     ]
@@ -77,7 +77,7 @@ def lorawan(
         duration_s = (12.25 + int(rng.integers(23, 60))) * (1 << factor) / width_hz
         duration_s = min(duration_s, 0.15)  # a packet is held whole, at the scene's rate
         modulator = partial(_lorawan_packet, width_hz, factor, duration_s, rng.random() < 0.25)
-        packets.append((duration_s, width_hz, *modulation.variants(rng, modulator, 1), rng.uniform(-10, 2)))
+        packets.append((duration_s, width_hz, modulation.variants(rng, modulator, 1)[0], rng.uniform(-10, 2)))
     start_s = rng.uniform(-5e-3, 5e-3)
     for duration_s, width_hz, modulate, gain_db in picks(rng, packets):
         center_hz = first_hz + 200e3 * int(rng.integers(8))
@@ -105,7 +105,9 @@ def meter(
         return modulation.ramped(modulation.fsk(bits, rate_hz, deviation_hz, bt), 20e-6)
 
     counts = [int(rate_hz * rng.uniform(5e-3, 20e-3)) for _ in range(3)]
-    packets = [(count / rate_hz, *modulation.variants(rng, partial(modulate, count), 1)) for count in counts]
+    packets = [
+        (count / rate_hz, modulation.variants(rng, partial(modulate, count), 1)[0]) for count in counts
+    ]
     centers_hz = [anywhere_in(rng, band, width_hz) for _ in range(pick(rng, (1, 1, 12)))]
     interval_s = interval_s or log_uniform(rng, 30e-3, 1.0)
     start_s = rng.uniform(0, 10e-3)
