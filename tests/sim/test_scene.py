@@ -134,7 +134,13 @@ def test_an_emitter_keeps_to_its_start_and_stop():
     emitters = [Emitter(TRANSMITTERS["frsky"], 0, stop_s=0), Emitter(TRANSMITTERS["frsky"], 0, 0.3, 0.6)]
     heard = [each for each in Scene(100e6, (CENTER,), 1.0, emitters).annotations if each.time_s > 0]
     assert {each.emitter for each in heard} == {1}
-    assert 0.29 < heard[0].time_s < 0.32 and 0.58 < heard[-1].time_s < 0.6
+    assert 0.3 <= heard[0].time_s < 0.32 and 0.58 < heard[-1].time_s < 0.6
+
+
+@pytest.mark.parametrize("name", ["expresslrs", "dji_video", "lte_downlink", "microwave", "carrier"])
+def test_nothing_is_sent_before_an_emitter_starts(name):
+    scene = Scene(100e6, (CENTER,), 0.2, [Emitter(TRANSMITTERS[name], 0, start_s=0.1)])
+    assert 0.1 <= scene.annotations[0].time_s < 0.13
 
 
 def test_noise_is_gaussian_and_never_repeats():

@@ -96,7 +96,8 @@ class Timeline:
                 return
             self._next = next(self._transmissions, None)
             hearing = self._hearing(transmission.center_hz, transmission.bandwidth_hz)
-            if not hearing.tunings:
+            # Only an emitter that is on from the outset may be caught in mid-packet.
+            if not hearing.tunings or (transmission.start_s < 0 < emitter.start_s):
                 continue
             if not transmission.continues:
                 # Starting on a sample lets one rendering serve every repeat of a packet.
