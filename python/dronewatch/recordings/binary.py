@@ -26,6 +26,13 @@ def whole_samples(name: object, byte_count: int, sample_bytes: int) -> int:
     return count
 
 
+def read_values(file: Any, dtype: np.dtype[Any], count: int) -> NDArray[Any]:
+    values = np.empty(count, dtype)
+    if file.readinto(values.view(np.uint8)) != values.nbytes:
+        raise InputError(f"{file.name} shrank while it was read. Let its writer finish.")
+    return values
+
+
 def split_channels(samples: Samples, channel_count: int) -> Bands:
     return tuple(np.ascontiguousarray(samples[channel::channel_count]) for channel in range(channel_count))
 
@@ -44,9 +51,7 @@ def interleaved_reader(
                 file.seek(offset)
                 for first in range(0, count, chunk_samples):
                     size = 2 * channel_count * min(chunk_samples, count - first)
-                    values = np.empty(size, sample_format.dtype)
-                    if file.readinto(values.view(np.uint8)) != values.nbytes:
-                        raise InputError(f"{file.name} shrank while it was read. Let its writer finish.")
+                    values = read_values(file, sample_format.dtype, size)
                     yield split_channels(sample_format.decode(values), channel_count)
 
     return read

@@ -3,14 +3,16 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from dronewatch.errors import InputError
+from dronewatch.recordings import dronedetect, dronerfa, noisy_drone_rf, rfuav
 from dronewatch.recordings.dronerf import open_csv
 from dronewatch.recordings.formats import named_format
+from dronewatch.recordings.npy import open_npy
 from dronewatch.recordings.pairing import pair_recordings
-from dronewatch.recordings.raw import open_pipe, open_raw
+from dronewatch.recordings.raw import format_in_name, open_pipe, open_raw
 from dronewatch.recordings.recording import Recording
 from dronewatch.recordings.sigmf_reader import (
     ARCHIVE_SUFFIXES,
@@ -19,17 +21,34 @@ from dronewatch.recordings.sigmf_reader import (
     open_sigmf,
     open_sigmf_archive,
 )
+from dronewatch.recordings.wav import open_wav
 from dronewatch.units import check_center, check_sample_rate, format_hz
 
 logger = logging.getLogger(__name__)
 
 STANDARD_INPUT = "-"
-_READERS = {".csv": open_csv}
+_READERS: dict[str, Callable[[Path], Recording]] = {
+    ".csv": open_csv,
+    ".wav": open_wav,
+    ".npy": open_npy,
+    ".mat": dronerfa.open_dronerfa,
+    ".pt": noisy_drone_rf.open_noisy_drone_rf,
+}
+
+
+class MissingRate(InputError):
+    """Neither the file nor the user gave a sample rate."""
+
+
+def states_format(path: Path) -> bool:
+    return bool(format_in_name(path)) or path.name.lower().endswith(
+        (*_READERS, *ARCHIVE_SUFFIXES, META_SUFFIX)
+    )
 
 
 def _open_path(path: Path, sample_rate_hz: float | None, format_name: str | None) -> Recording:
-    if not path.exists():
-        path = Path(f"{path}{META_SUFFIX}") if Path(f"{path}{META_SUFFIX}").is_file() else path
+    if not path.exists() and (with_suffix := Path(f"{path}{META_SUFFIX}")).is_file():
+        path = with_suffix
     if not path.exists():
         raise InputError(f"there is no file {path}. Check the path, and quote it if it has spaces.")
     if path.is_dir():
@@ -46,6 +65,10 @@ def _open_path(path: Path, sample_rate_hz: float | None, format_name: str | None
         return open_sigmf_archive(path, sample_rate_hz)
     if suffix in _READERS:
         return _READERS[suffix](path)
+    if dronedetect.NAME.fullmatch(path.name):
+        return dronedetect.open_dronedetect(path)
+    if rfuav.NAME.fullmatch(path.name):
+        return rfuav.open_rfuav(path)
     return open_raw(path, format_name)
 
 
@@ -71,10 +94,8 @@ def _open(
         raise InputError(f"{name} is empty: it holds no whole sample. Record or copy it again.")
     if given_format and recording.sample_format not in (None, given_format):
         raise InputError(f"{name} states its own sample format, which is not {format_name}. Drop --format.")
-    if recording.sample_format and not recording.full_scale:
-        recording.full_scale = recording.sample_format.full_scale
     if not (given_rate_hz or stated_rate_hz):
-        raise InputError(f"{name} does not state its sample rate. Give it, such as --rate 20M.")
+        raise MissingRate(f"{name} does not state its sample rate. Give it, such as --rate 20M.")
     try:
         recording.sample_rate_hz = given_rate_hz or check_sample_rate(stated_rate_hz)
     except InputError as error:

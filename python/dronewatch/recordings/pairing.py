@@ -114,6 +114,7 @@ def pair_recordings(lower: Recording, upper: Recording) -> Recording:
         read=read,
         sample_count=None,
         captures=captures,
+        sample_format=lower.sample_format if lower.sample_format == upper.sample_format else None,
         full_scale=lower.full_scale if lower.full_scale == upper.full_scale else None,
         annotations=sorted([*parts[0].annotations, *parts[1].annotations], key=lambda each: each.time_s),
     )

@@ -46,15 +46,18 @@ def _choose_format(name: str, head: bytes, format_name: str | None) -> SampleFor
     return named_format(evident)
 
 
+def format_in_name(path: Path) -> str | None:
+    by_extension = (name for name, extensions in _EXTENSIONS.items() if path.suffix.lower() in extensions)
+    return next(by_extension, "cf32" if _GQRX_NAME.search(path.name) else None)
+
+
 def open_raw(
     path: Path, format_name: str | None, sample_rate_hz: float = 0.0, center_hz: float = 0.0
 ) -> Recording:
-    suffix = path.suffix.lower()
-    if suffix in _REAL_EXTENSIONS and not format_name:
+    if path.suffix.lower() in _REAL_EXTENSIONS and not format_name:
         raise real_valued(f"{path}, going by its extension,")
-    format_name = format_name or next((name for name, ends in _EXTENSIONS.items() if suffix in ends), None)
+    format_name = format_name or format_in_name(path)
     if gqrx := _GQRX_NAME.search(path.name):
-        format_name = format_name or "cf32"
         sample_rate_hz, center_hz = float(gqrx["rate_hz"]), float(gqrx["center_hz"])
     with path.open("rb") as file:
         sample_format = _choose_format(str(path), file.read(HEAD_BYTES), format_name)

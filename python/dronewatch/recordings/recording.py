@@ -54,6 +54,10 @@ class Recording:
     start_time: datetime | None = None
     padding_samples: int = 0  # zeros that stand in where only one of two paired recordings has samples
 
+    def __post_init__(self) -> None:
+        if self.sample_format and self.full_scale is None:
+            self.full_scale = self.sample_format.full_scale
+
     @property
     def centers_hz(self) -> tuple[float, ...]:
         return self.captures[0].centers_hz
