@@ -9,6 +9,8 @@ from dronewatch.dsp.box_search import Boxes
 
 _WIDE_HZ = 4.5e6  # narrower signals seldom fade apart, and may be two transmitters side by side
 _NARROW_HZ = 1.3e6
+_CHIRP_HZ = 0.72e6
+_SWEEP_ROWS = 100
 _TAIL_SHARE = 0.02
 
 
@@ -32,6 +34,16 @@ def _is_other_lobe(host: np.void, part: np.void, bin_hz: float) -> bool:
     alike = 0.01 < (part["level"] - 1) / (host["level"] - 1) < 100
     near = gap * bin_hz < 0.1e6 or (span * bin_hz > _WIDE_HZ and gap < 0.4 * span and gap * bin_hz < 5e6)
     return alike and near and _shared_edges(host, part) == 2
+
+
+@njit(cache=True, nogil=True)
+def _is_next_sweep(host: np.void, part: np.void, bin_hz: float) -> bool:
+    """A slow chirp falls into short pieces that follow each other without a pause."""
+    span = max(host["right"], part["right"]) - min(host["left"], part["left"])
+    gap = max(host["top"], part["top"]) - min(host["bottom"], part["bottom"])
+    is_short = min(part["bottom"] - part["top"], host["bottom"] - host["top"]) <= _SWEEP_ROWS
+    alike = 0.2 < _power(part) / _power(host) < 5
+    return is_short and alike and gap <= 1 and span * bin_hz < _CHIRP_HZ
 
 
 @njit(cache=True, nogil=True)
@@ -73,6 +85,18 @@ def _join(host: np.void, host_spectrum: Floats, part: np.void, part_spectrum: Fl
 
 
 @njit(cache=True, nogil=True)
+def _append(host: np.void, host_spectrum: Floats, part: np.void, part_spectrum: Floats) -> None:
+    power = _power(host)
+    _join(host, host_spectrum, part, part_spectrum)
+    host["level"] = 1 + power / (host["right"] - host["left"])
+    host_spectrum[host["skirt_left"] : host["skirt_right"]] = 0
+    host_spectrum[host["left"] : host["right"]] = host["level"] - 1
+    host["top"], host["bottom"] = min(host["top"], part["top"]), max(host["bottom"], part["bottom"])
+    host["start"], host["end"] = min(host["start"], part["start"]), max(host["end"], part["end"])
+    host["hidden_edge"] = False
+
+
+@njit(cache=True, nogil=True)
 def occupied_band(excess: Floats, ceiling: float) -> tuple[float, float]:
     """Column edges that hold nearly all the power. Capping keeps a peak from standing for the whole."""
     running = np.zeros(len(excess) + 1)
@@ -91,10 +115,11 @@ def occupied_band(excess: Floats, ceiling: float) -> tuple[float, float]:
 @njit(cache=True, nogil=True)
 def merge_boxes(boxes: Boxes, spectra: Floats, floor: Floats, bin_hz: float) -> None:
     """Clear `kept` of each box that is part of another, and set `low`, `high` and `level` of the rest."""
-    for lobes in (True, True, False):
-        for host_index in range(len(boxes)):
+    by_time = np.argsort(boxes["top"], kind="mergesort")
+    for lobes in (True, True, True, False):
+        for host_index in by_time if lobes else np.arange(len(boxes)):
             host = boxes[host_index]
-            for part_index in range(len(boxes) if host["kept"] else 0):
+            for part_index in by_time if host["kept"] else by_time[:0]:
                 part = boxes[part_index]
                 if part["top"] > host["bottom"] + 2 or part["bottom"] < host["top"] - 2:
                     continue
@@ -102,6 +127,9 @@ def merge_boxes(boxes: Boxes, spectra: Floats, floor: Floats, bin_hz: float) -> 
                     continue
                 if lobes and _is_other_lobe(host, part, bin_hz):
                     _join(host, spectra[host_index], part, spectra[part_index])
+                    part["kept"] = False
+                elif lobes and _is_next_sweep(host, part, bin_hz):
+                    _append(host, spectra[host_index], part, spectra[part_index])
                     part["kept"] = False
                 elif not lobes and _is_detail(host, part, bin_hz):
                     host["start"], host["end"] = (

@@ -13,6 +13,7 @@ from dronewatch.dsp.fft import fft_plan
 
 IQ_SAMPLES = 2048
 _EXCERPT_SAMPLES = 8192
+_LONGEST_EXCERPT_S = 5e-3
 _OVERSAMPLING = 1.5
 _PASSBAND = 1.25  # times the burst's width
 _NARROWEST_HZ = 100e3
@@ -215,7 +216,7 @@ def describe(burst: Burst, held: HeldSamples, tensor: Floats, *, excise_tones: b
     input_rate_hz = held.grid.sample_rate_hz
     width_hz = max(burst.bandwidth_hz, _NARROWEST_HZ)
     whole_s = max(burst.duration_s + 2 * _MARGIN_S, 64 / width_hz)
-    span_s = min(whole_s, _EXCERPT_SAMPLES / (_OVERSAMPLING * width_hz))
+    span_s = min(whole_s, _LONGEST_EXCERPT_S, _EXCERPT_SAMPLES / (_OVERSAMPLING * width_hz))
     count = math.ceil(span_s * input_rate_hz)
     size = ladder_size(count)
     width_bins = width_hz / input_rate_hz * size

@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Hands each burst, in order of time, to the tracker that can judge it."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from dronewatch.events import Alert, Detection, Progress
+from dronewatch.inference.card import ModelCard
+from dronewatch.labels import DRONE_WAVEFORMS
+from dronewatch.links.family import Family, load_families
+from dronewatch.tracking.book import AlertBook
+from dronewatch.tracking.hoppers import HopperTracker
+from dronewatch.tracking.patterns import hop_patterns
+from dronewatch.tracking.proofs import ProofTracker
+from dronewatch.tracking.votes import VideoTracker, VoteTracker
+
+_CLIP_S = 0.05
+_USER_VOTES = 5
+_UPLINK_VOTES = 16
+
+
+class BurstTracker:
+    """`families` stands in for the shipped link files."""
+
+    def __init__(self, card: ModelCard, families: Mapping[str, Family] | None = None) -> None:
+        families = load_families() if families is None else families
+        self._book = book = AlertBook()
+        self._waiting: list[Detection] = []
+        self._proofs = ProofTracker(book)
+        self.hoppers = HopperTracker(
+            book, hop_patterns(each for each in families.values() if each.label in card.drone_labels)
+        )
+        self._own_labels = [
+            label for label in card.drone_labels if label not in (*DRONE_WAVEFORMS, *families)
+        ]
+        self._voters: list[VideoTracker | VoteTracker] = [
+            VoteTracker(book, label, _USER_VOTES) for label in self._own_labels
+        ]
+        if VideoTracker.LABEL in card.drone_labels:
+            self._voters.append(VideoTracker(book))
+        if "dji_control" in card.drone_labels:
+            # No source gives the timing of DJI's uplink, so it may keep no grid.
+            self._voters.append(
+                VoteTracker(
+                    book, "dji_control", _UPLINK_VOTES, 3, partial(self.hoppers.explains, "dji_control")
+                )
+            )
+
+    def add(self, detection: Detection) -> None:
+        self._waiting.append(detection)
+
+    def advance(self, progress: Progress) -> list[Alert]:
+        self._book.listened(progress)
+        self._judge_until(progress.time_s)
+        self._book.expire(progress.time_s)
+        self.hoppers.advance()
+        return self._book.take()
+
+    def finish(self) -> list[Alert]:
+        self._judge_until(float("inf"))
+        if self._book.now_s < _CLIP_S:
+            for voter in self._voters:
+                voter.finish_clip()
+        self._book.end_all()
+        self.hoppers.advance()
+        return self._book.take()
+
+    def _judge_until(self, time_s: float) -> None:
+        due = sorted(
+            (each for each in self._waiting if each.time_s < time_s),
+            key=lambda each: (each.time_s, each.center_hz),
+        )
+        self._waiting = [each for each in self._waiting if each.time_s >= time_s]
+        for detection in due:
+            for finding in detection.findings:
+                self._proofs.add(detection, finding)
+            if detection.findings and detection.label not in self._own_labels:
+                continue
+            for voter in self._voters:
+                voter.add(detection)
+            if detection.label not in self._own_labels:
+                self.hoppers.add(detection)

@@ -1,0 +1,144 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Weighs a train of packets against the pattern that found it. Scores are natural-log odds."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean
+
+from dronewatch.labels import UNKNOWN_LINK
+from dronewatch.links.family import Range
+from dronewatch.tracking.trains import Train
+
+# How widely the periods and lengths of hoppers in general vary, in nepers.
+_PERIOD_SPREAD = 3.2
+_DURATION_SPREAD = 3.5
+_COMMON_GRIDS_S = (1e-3, 0.625e-3)  # of USB and LTE, and of Bluetooth
+_ROUND_PERIOD_EVIDENCE = 3.0
+_ABSOLUTE_HZ = 250e6  # below this, frequencies are offsets from an unknown centre
+_INDEPENDENT_VERDICTS = 5  # the network errs alike on the packets of one transmitter
+
+_LEAST_NAME_SCORE = 7.0
+_LEAST_SURPRISE = 2.5
+_LEAST_TOTAL = 19.0
+_UNKNOWN_SURPRISE = 28.0
+_UNKNOWN_PACKETS = 12
+_UNKNOWN_CHANNELS = 4
+_UNKNOWN_SPAN_S = 0.15
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """`score` is for this name against any other steady hopper."""
+
+    train: Train
+    score: float
+    spacing_hz: float | None = None
+
+    @property
+    def label(self) -> str:
+        return self.train.pattern.label
+
+    @property
+    def total(self) -> float:
+        return self.score + self.train.surprise
+
+    @property
+    def is_convincing(self) -> bool:
+        if self.label == UNKNOWN_LINK:
+            return self.score >= 0
+        return (
+            self.score >= _LEAST_NAME_SCORE
+            and self.train.surprise >= _LEAST_SURPRISE
+            and self.total >= _LEAST_TOTAL
+        )
+
+    @property
+    def confidence(self) -> float:
+        if self.label == UNKNOWN_LINK:
+            return 0.9 * (1 - fmean(packet.background for packet in self.train.packets))
+        return 0.995 / (1 + math.exp(-0.45 * (self.score - _LEAST_NAME_SCORE + 2)))
+
+    @property
+    def evidence(self) -> str:
+        train, channels = self.train, len(self.train.channels())
+        text = f"{train.count} packets of {train.typical.duration_s * 1e3:.2f} ms on a {train.period_s * 1e3:.2f} ms grid"
+        text += f", {channels} channel{'s' * (channels > 1)}"
+        if self.spacing_hz:
+            text += f" on a raster {self.spacing_hz / 1e6:g} MHz apart"
+        return text + (
+            f", as in mode {train.pattern.name}" if train.pattern.name else ", fitting no known family"
+        )
+
+
+def _is_on_grid(period_s: float, grid_s: float, error: float) -> bool:
+    return abs(math.remainder(period_s, grid_s)) < error * period_s
+
+
+def _specificity(spread: float, allowed: Range) -> float:
+    return math.log(spread / math.log(allowed.high / allowed.low))
+
+
+def _has_longer_period(train: Train) -> bool:
+    """Whether the packets keep to every second, third or fifth slot more than chance would have them do."""
+    periods = {member.period for member in train.members}
+    common = math.gcd(*(period - min(periods) for period in periods))
+    if (len(periods) - 1) * math.log(max(common, 1)) > 3.5:
+        return True
+    return len(periods) >= 10 and any(
+        max(Counter(period % step for period in periods).values()) > 0.88 * len(periods) for step in (2, 3, 5)
+    )
+
+
+def _hop_evidence(train: Train) -> float:
+    """Whether packets in neighbouring slots change channel as often as the pattern says."""
+    share = min(1 / train.pattern.packets_per_hop, 0.95)
+    odds = sum(math.log(2 * (share if hopped else 1 - share)) for slots, hopped in train.hops() if slots == 1)
+    stays = [hopped for slots, hopped in train.hops() if slots == 1]
+    if len(stays) >= 6 and abs(fmean(stays) - share) > 0.45:
+        return -8.0
+    return max(min(odds, 1.0), -6.0)
+
+
+def weigh(train: Train) -> Verdict | None:
+    """None if the train is no hopper, or is plainly background."""
+    pattern, packets = train.pattern, train.packets
+    if fmean(packet.background for packet in packets) > 0.45 or _has_longer_period(train):
+        return None
+    if pattern.label == UNKNOWN_LINK:
+        return Verdict(train, 0.0 if _is_steady_hopper(train) else -math.inf)
+    if len(train.channels()) < 2 and min(plan.count for plan in pattern.plans) > 2:
+        return None
+    center_hz = fmean(packet.center_hz for packet in packets)
+    plans = [plan for plan in pattern.plans if plan.low_hz - 15e6 < center_hz < plan.high_hz + 15e6]
+    score = 0.0 if plans or abs(center_hz) < _ABSOLUTE_HZ else -3.0
+    raster, spacing_hz = max(
+        (train.raster_evidence(plan.spacing_hz), plan.spacing_hz) for plan in plans or pattern.plans
+    )
+    period = _specificity(_PERIOD_SPREAD, pattern.period_s)
+    if any(_is_on_grid(train.period_s, grid_s, 5e-4) for grid_s in _COMMON_GRIDS_S):
+        period = min(period, _ROUND_PERIOD_EVIDENCE)
+    network = math.log((train.belief(pattern.label) + 0.02) / 0.12) * min(len(packets), _INDEPENDENT_VERDICTS)
+    score += (
+        period
+        + _specificity(_DURATION_SPREAD, pattern.duration_s)
+        + max(min(raster, 6.0), -6.0)
+        + _hop_evidence(train)
+        + network
+    )
+    if len(pattern.offsets_s) > 1 and len(packets) >= 4:
+        score += 3.0 if len({member.phase for member in train.members}) > 1 else -min(len(packets), 8) / 2
+    return Verdict(train, score, spacing_hz if raster > 1 else None)
+
+
+def _is_steady_hopper(train: Train) -> bool:
+    hops = train.hops()
+    is_bluetooth = _is_on_grid(train.period_s, 0.625e-3, 1e-3) and train.belief("bluetooth") > 0.1
+    return (
+        train.surprise >= _UNKNOWN_SURPRISE
+        and len(train.members) >= _UNKNOWN_PACKETS
+        and (train.span_s >= _UNKNOWN_SPAN_S or len(train.members) == train.members.maxlen)
+        and len(train.channels()) >= _UNKNOWN_CHANNELS
+        and sum(hopped for _, hopped in hops) >= 0.2 * len(hops)
+        and not is_bluetooth
+    )
