@@ -2,11 +2,14 @@
 """A small framer, a tiny model and flowgraph helpers for the tests of the blocks and the monitor."""
 
 import numpy as np
+import onnx.parser
 import pmt
 from dronewatch.dsp.records import progress_record, record_dtype
+from dronewatch.inference.card import CARD_KEY, ModelCard
 from gnuradio import blocks, gr
 
 RATE_HZ = 1e6
+FRAME_SAMPLES = 2048
 
 
 class SliceFramer:
@@ -73,3 +76,44 @@ def run_framer(block, *chains):
 
 def stored(debug):
     return [debug.get_message(index) for index in range(debug.num_messages())]
+
+
+_LOUDNESS_GRAPH = """
+<ir_version: 8, opset_import: ["" : 17]>
+loudness (float[N, 4096] x) => (float[N, 2] probabilities) <float[2] w = {0, 1000}, float[2] b = {3, 0}> {
+    squares = Mul(x, x)
+    power = ReduceMean<axes = [1]>(squares)
+    scaled = Mul(power, w)
+    logits = Add(scaled, b)
+    probabilities = Softmax(logits)
+}
+"""
+
+
+def loudness_model(folder, **changes):
+    """A frame model at RATE_HZ that calls any loud frame a drone."""
+    fields = {
+        "architecture": "loudness",
+        "labels": ("quiet", "loud"),
+        "drone_labels": ("loud",),
+        "framer": "dft",
+        "framer_parameters": {"form": "iq", "normalize": False},
+        "sample_rates_hz": (RATE_HZ, RATE_HZ),
+        "trained_on": "nothing",
+    }
+    model = onnx.parser.parse_model(_LOUDNESS_GRAPH)
+    onnx.helper.set_model_props(model, {CARD_KEY: ModelCard(**fields | changes).to_json()})
+    onnx.save(model, folder / "loudness.onnx")
+    return folder / "loudness.onnx"
+
+
+def with_drone(duration_s, start_s, end_s, rate_hz=RATE_HZ):
+    """Noise, with a tone at +100 kHz that the loudness model alerts on."""
+    samples = noise(round(duration_s * rate_hz))
+    index = np.arange(round(start_s * rate_hz), round(end_s * rate_hz))
+    samples[index] += 0.3 * np.exp(2j * np.pi * 100e3 / rate_hz * index)
+    return samples
+
+
+def only(kind, events):
+    return [event for event in events if isinstance(event, kind)]

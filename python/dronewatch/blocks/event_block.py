@@ -14,7 +14,7 @@ from dronewatch.reports import Event
 
 SYSTEM = pmt.intern("system")
 DONE = pmt.cons(pmt.intern("done"), pmt.from_long(1))
-MAX_QUEUED_MESSAGES = 64
+MAX_QUEUED_MESSAGES = 16
 STOP_DEADLINE_S = 1.0
 
 

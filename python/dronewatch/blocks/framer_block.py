@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Runs any framer in a flowgraph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -16,7 +16,8 @@ class FramerBlock(AlignedBlock):
     """One complex input per centre; records out, as float vectors of `vector_length`; a `health` port.
 
     The rate and the centres are those that the framer was built with. Clipping is counted only if
-    `full_scale` is given. The framer never sees a sample that is not finite.
+    `full_scale` is given. The framer never sees a sample that is not finite. Each of `taps` is shown
+    the samples that the framer is about to get.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class FramerBlock(AlignedBlock):
         self.framer = framer
         self.vector_length = vector_length
         self.meter = HealthMeter(sample_rate_hz, len(centers_hz), full_scale)
+        self.taps: list[Callable[[Chunk], None]] = []
         self._rate_hz = sample_rate_hz
         self._position = 0  # of the next sample, on the time line
         self.message_port_register_hier_out(str(HEALTH))
@@ -46,11 +48,14 @@ class FramerBlock(AlignedBlock):
         if chunk.follows_gap:
             self._emit_records(self.framer.restart(chunk.time_s, chunk.centers_hz))
             self._position = round(chunk.time_s * self._rate_hz)
-        bands = list(chunk.bands)
+        bands, follows_gap = list(chunk.bands), chunk.follows_gap
         while count := min(len(bands[0]), self.meter.room):
-            self._emit_records(self.framer.push(*self.meter.clean([band[:count] for band in bands])))
+            cleaned = self.meter.clean([band[:count] for band in bands])
+            for tap in self.taps:
+                tap(Chunk(tuple(cleaned), self.time_s, chunk.centers_hz, follows_gap))
+            self._emit_records(self.framer.push(*cleaned))
             self._position += count
-            bands = [band[count:] for band in bands]
+            bands, follows_gap = [band[count:] for band in bands], False
             if self.meter.room == 0:
                 self._report_health()
 

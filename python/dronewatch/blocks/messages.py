@@ -38,7 +38,7 @@ def radio_tags(time_s: float, center_hz: float, sample_rate_hz: float) -> Tags:
     return [
         (RX_TIME, pmt.make_tuple(pmt.from_uint64(int(seconds)), pmt.from_double(fraction))),
         (RX_RATE, pmt.from_double(sample_rate_hz)),
-        (RX_FREQ, pmt.from_double(center_hz)),
+        *([(RX_FREQ, pmt.from_double(center_hz))] if center_hz else []),  # zero stands for unknown
     ]
 
 

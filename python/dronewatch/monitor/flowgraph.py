@@ -1,0 +1,163 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""source -> framer -> classifier -> tracker, and the events that come out of it."""
+
+import math
+import queue
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Sequence
+
+from gnuradio import gr
+
+from dronewatch.blocks.base import Supervisor
+from dronewatch.blocks.classifier import classifier
+from dronewatch.blocks.event_block import MAX_QUEUED_MESSAGES, EventListener
+from dronewatch.blocks.framer_block import FramerBlock
+from dronewatch.blocks.messages import BATCHES, DETECTIONS, EVENTS, HEALTH
+from dronewatch.blocks.tracker import tracker
+from dronewatch.events import Alert, Detection, Progress
+from dronewatch.inference.classifier import Classifier
+from dronewatch.monitor.fitting import fit_framer
+from dronewatch.monitor.sources import Source
+from dronewatch.reports import Event, Health, Summary
+from dronewatch.stream import Chunk
+
+POLL_S = 0.05
+DRAIN_S = 0.5  # after an interrupt or a fault, how long the frames on their way may take
+JOIN_S = 0.3
+_HEALTH_MARGIN_S = 1e-3
+
+
+class _Collector(EventListener):
+    """Hands events to the thread that runs the monitor. None marks the end."""
+
+    def __init__(self) -> None:
+        super().__init__("collector", EVENTS)
+        self.batches: queue.Queue[list[Event] | None] = queue.Queue(MAX_QUEUED_MESSAGES)
+        self.abandoned = False
+        self._health: deque[Health] = deque()
+
+    def handle(self, events: list[Event]) -> None:
+        # Health overtakes the frames in the classifier. Holding it back gives one order on every run.
+        ordered: list[Event] = []
+        for event in events:
+            if isinstance(event, Health):
+                self._health.append(event)
+                continue
+            if isinstance(event, Progress):
+                ordered += self._health_before(event.time_s - _HEALTH_MARGIN_S)
+            ordered.append(event)
+        self._put(ordered)
+
+    def finish(self) -> None:
+        self._put(self._health_before(math.inf))
+        self._put(None)
+
+    def _health_before(self, time_s: float) -> list[Event]:
+        return [self._health.popleft() for _ in range(sum(each.time_s < time_s for each in self._health))]
+
+    def _put(self, events: list[Event] | None) -> None:
+        while events != [] and not self.abandoned:
+            try:
+                return self.batches.put(events, timeout=POLL_S)
+            except queue.Full:
+                continue
+        return None
+
+
+class Monitor:
+    """One run of the flowgraph that the model's card describes.
+
+    `taps` are shown every sample, in GNU Radio's thread, before the events that the samples cause.
+    """
+
+    def __init__(
+        self, source: Source, model: Classifier, taps: Sequence[Callable[[Chunk], None]] = ()
+    ) -> None:
+        self._source, self._model = source, model
+        self._fault: Exception | None = None
+        self._interrupted = False
+        self._complete = True
+        self._labels: Counter[str] = Counter()
+        self._alerts = 0
+        self._supervisor = Supervisor(self._note_fault)
+        self._top = gr.top_block("monitor")
+        self._waiter = threading.Thread(target=self._top.wait, daemon=True)
+        rate_hz, centers_hz = source.sample_rate_hz, source.centers_hz
+        framer = fit_framer(model, rate_hz, centers_hz)
+        with self._supervisor.adopting():
+            self._source_block = source.make_block()
+            self._framer = FramerBlock(framer, rate_hz, centers_hz, source.full_scale)
+            classifying, tracking, self._collector = classifier(model), tracker(model.card), _Collector()
+        self._framer.taps += taps
+        for band in range(len(centers_hz)):
+            self._top.connect((self._source_block, band), (self._framer, band))
+        self._top.connect(self._framer, classifying)
+        self._top.msg_connect(classifying, BATCHES, tracking, DETECTIONS)
+        self._top.msg_connect(tracking, BATCHES, self._collector, EVENTS)
+        self._top.msg_connect(self._framer, HEALTH, self._collector, EVENTS)
+
+    @property
+    def is_stuck(self) -> bool:
+        """After the run: a block is still in a call that cannot be ended, such as reading a silent pipe."""
+        return self._waiter.is_alive()
+
+    def interrupt(self) -> None:
+        """End the run soon, in order: open alerts end and the summary follows. Safe in a signal handler."""
+        self._interrupted = True
+
+    def run(self) -> Generator[list[Event], None, None]:
+        """Batches of events in order, the summary last. Raises, without a summary, what any block raised."""
+        self._top.start()
+        self._waiter.start()
+        try:
+            yield from self._batches()
+        finally:
+            self._collector.abandoned = True
+            self._top.stop()
+            self._waiter.join(JOIN_S if self._interrupted or self._fault else 3 * JOIN_S)
+        if self._fault:
+            raise self._fault
+        yield [self._summary()]
+
+    def _batches(self) -> Generator[list[Event], None, None]:
+        deadline_s = math.inf
+        while True:
+            if self._complete and (self._interrupted or self._fault):
+                self._complete, deadline_s = False, time.monotonic() + DRAIN_S
+                if self._interrupted:
+                    threading.Thread(target=self._framer.end_input, daemon=True).start()
+            if time.monotonic() > deadline_s:
+                deadline_s = math.inf
+                self._top.stop()
+            try:
+                events = self._collector.batches.get(timeout=POLL_S)
+            except queue.Empty:
+                if not self._waiter.is_alive() and self._collector.batches.empty():
+                    raise RuntimeError("the flowgraph ended before its stream did") from self._fault
+                continue
+            if events is None:
+                return
+            self._labels.update(event.label for event in events if isinstance(event, Detection))
+            self._alerts += sum(isinstance(event, Alert) and event.state == "start" for event in events)
+            yield events
+
+    def _note_fault(self, error: Exception) -> None:
+        self._fault = self._fault or error
+
+    def _summary(self) -> Summary:
+        aligner, meter = self._framer.aligner, self._framer.meter
+        return Summary(
+            samples=sum(aligner.used) - (self._source.count_padding() if self._complete else 0),
+            dropped=aligner.discarded + meter.non_finite,
+            bursts=self._labels.total(),
+            alerts=self._alerts,
+            duration_s=self._framer.time_s,
+            clipped=meter.clipped,
+            non_finite=meter.non_finite,
+            lost=aligner.lost,
+            labels=dict(self._labels.most_common()),
+            provider=self._model.provider,
+            complete=self._complete,
+        )
