@@ -68,7 +68,7 @@ def wifi_drone(
     address: str | None = None,
     ssid: str | None = None,
 ) -> Iterator[Transmission]:
-    """A drone that is an access point and streams video to its pilot: a Parrot Bebop 2 unless told otherwise."""
+    """A drone that is an access point and streams video to its pilot: by default a Parrot Bebop 2."""
     center_hz = _channel(rng, band) if center_hz is None else center_hz
     sender = _address(address or "a0:14:3d:" + rng.bytes(3).hex(":"))
     ssid = f"Bebop2-{rng.integers(10**6):06d}" if ssid is None else ssid

@@ -38,7 +38,7 @@ def legacy_packet(frame: bytes, megabits: int, scrambler_seed: int = 93, channel
         bits = np.zeros(count * rate.symbol_bits, np.uint8)
         end = ofdm.SERVICE_BITS + 8 * len(frame)
         bits[ofdm.SERVICE_BITS : end] = to_bits(frame)
-        bits = ofdm.scramble(bits, int_to_bits(scrambler_seed, 7))
+        bits = ofdm.scramble(bits, scrambler_seed)
         bits[end : end + ofdm.TAIL_BITS] = 0
         data = _legacy_symbols(_with_pilots(ofdm.encode(bits, rate), 1), channels)
         return Waveform(
@@ -115,7 +115,7 @@ def _with_pilots(data: NDArray[np.complex64], first_symbol: int) -> NDArray[np.c
 
 def _legacy_header(rate: ofdm.Rate, length: int, channels: int) -> Samples:
     training = np.stack([ofdm.SHORT_TRAINING, ofdm.LONG_TRAINING])
-    signal = _with_pilots(ofdm.encode(ofdm.signal_field(rate, length), ofdm.RATES[6]), 0)
+    signal = _with_pilots(ofdm.encode(int_to_bits(ofdm.signal_word(rate, length), 24), ofdm.RATES[6]), 0)
     long_guard = ofdm.PREAMBLE // 2 - ofdm.FFT_SIZE
     return np.concatenate(
         [_legacy_symbols(training, channels, long_guard), _legacy_symbols(signal, channels)]
@@ -123,7 +123,7 @@ def _legacy_header(rate: ofdm.Rate, length: int, channels: int) -> Samples:
 
 
 def dsss_packet(frame: bytes, megabits: float = 1, smoothing: float = 0.1) -> Packet:
-    """802.11b: Barker chips at 1 and 2 Mb/s, CCK at 5.5 and 11. More `smoothing` lowers the spectrum's skirts."""
+    """802.11b: Barker chips at 1 and 2 Mb/s, CCK at 5.5 and 11. `smoothing` lowers the skirts."""
     length_us = int(np.ceil(8 * len(frame) / megabits))
 
     def modulate() -> Waveform:

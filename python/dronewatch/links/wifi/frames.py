@@ -8,13 +8,23 @@ from dataclasses import dataclass
 
 BROADCAST = b"\xff" * 6
 CHECKSUM_BYTES = 4
+HEAD_BYTES = 16  # up to the end of the sender's address
 SSID_ELEMENT, VENDOR_ELEMENT = 0, 221
 
 # The first byte of a frame: subtype, type and protocol version.
 PROBE_RESPONSE, BEACON, QOS_DATA = 0x50, 0x80, 0x88
 BLOCK_ACK, RTS, CTS, ACK = 0x94, 0xB4, 0xC4, 0xD4
+# A probe request also holds an SSID, but that is a phone looking for a drone that it once knew.
+ANNOUNCEMENTS = (BEACON, PROBE_RESPONSE)
 _MANAGEMENT, _CONTROL, _DATA = 0x0, 0x4, 0x8
-_NAMES = {BEACON: "beacon", PROBE_RESPONSE: "probe response", BLOCK_ACK: "Block Ack", RTS: "RTS"}
+_NAMES = {
+    BEACON: "beacon",
+    PROBE_RESPONSE: "probe response",
+    BLOCK_ACK: "Block Ack",
+    RTS: "RTS",
+    CTS: "CTS",
+    ACK: "ACK",
+}
 _TYPE_NAMES = {_MANAGEMENT: "management frame", _CONTROL: "control frame", _DATA: "data frame"}
 _CONTROL_WITH_SENDER = (0x84, BLOCK_ACK, 0xA4, RTS, 0xE4)
 _BEACON_ELEMENTS_AT = 36
@@ -23,7 +33,7 @@ _BEACON_ELEMENTS_AT = 36
 @dataclass(frozen=True, slots=True)
 class Frame:
     name: str
-    sender: bytes
+    addresses: tuple[bytes, ...]
     elements: tuple[tuple[int, bytes], ...] = ()
 
 
@@ -48,18 +58,24 @@ def build_beacon(sender: bytes, ssid: bytes, elements: bytes = b"") -> bytes:
     return build_frame(BEACON, BROADCAST, 2 * sender + fixed + element(SSID_ELEMENT, ssid) + elements)
 
 
-def parse_frame(frame: bytes) -> Frame | None:
-    """None unless the checksum is valid and the frame names its sender, which CTS and ACK do not."""
-    if len(frame) < 16 + CHECKSUM_BYTES or not has_valid_checksum(frame):
-        return None
-    kind, frame_type = frame[0], frame[0] & 0x0F
-    if frame_type not in _TYPE_NAMES or (frame_type == _CONTROL and kind not in _CONTROL_WITH_SENDER):
-        return None
+def transmitting_addresses(head: bytes) -> tuple[bytes, ...]:
+    """The devices that a frame shows to be on the air: its sender, and the one that it answers."""
+    if len(head) < 10 or head[0] & 0x0F not in _TYPE_NAMES:
+        return ()
+    answered = (head[4:10],) if head[0] in (CTS, ACK, BLOCK_ACK) else ()
+    if len(head) < HEAD_BYTES or (head[0] & 0x0F == _CONTROL and head[0] not in _CONTROL_WITH_SENDER):
+        return answered
     # 802.11ac sets the group bit of a control frame's sender to signal its bandwidth.
-    sender = bytes([frame[10] & 0xFE]) + frame[11:16]
-    # A probe request also holds an SSID, but that is a phone looking for a drone it once knew.
-    body = frame[_BEACON_ELEMENTS_AT:-CHECKSUM_BYTES] if kind in (BEACON, PROBE_RESPONSE) else b""
-    return Frame(_NAMES.get(kind, _TYPE_NAMES[frame_type]), sender, tuple(_elements(body)))
+    return bytes([head[10] & 0xFE]) + head[11:16], *answered
+
+
+def parse_frame(frame: bytes) -> Frame | None:
+    """None unless the checksum is valid and the frame shows some device to be on the air."""
+    addresses = transmitting_addresses(frame[:-CHECKSUM_BYTES])
+    if not addresses or not has_valid_checksum(frame):
+        return None
+    body = frame[_BEACON_ELEMENTS_AT:-CHECKSUM_BYTES] if frame[0] in ANNOUNCEMENTS else b""
+    return Frame(_NAMES.get(frame[0], _TYPE_NAMES[frame[0] & 0x0F]), addresses, tuple(_elements(body)))
 
 
 def _elements(body: bytes) -> Iterator[tuple[int, bytes]]:

@@ -69,9 +69,10 @@ RATES = {
 }
 
 
-def signal_field(rate: Rate, length: int) -> Bits:
+def signal_word(rate: Rate, length: int) -> int:
+    """The 24 bits of the SIGNAL field, with the first sent as the least significant."""
     word = rate.code | length << 5
-    return int_to_bits(word | (word.bit_count() & 1) << 17, 24)
+    return word | (word.bit_count() & 1) << 17
 
 
 @cache
@@ -93,9 +94,14 @@ def axis_levels(carrier_bits: int) -> Floats:
     return levels / np.float32(np.sqrt(np.mean(levels**2) * min(carrier_bits, 2)))
 
 
-def scramble(bits: Bits, first_bits: Bits) -> Bits:
-    """Add the scrambler sequence that begins with the seven `first_bits`. Its own inverse."""
-    return bits ^ np.resize(shift_register(first_bits, SCRAMBLER_TAPS, 127), len(bits))
+@cache
+def _scrambler(seed: int) -> Bits:
+    return shift_register(int_to_bits(seed, 7), SCRAMBLER_TAPS, 127)
+
+
+def scramble(bits: Bits, seed: int) -> Bits:
+    """Add the scrambler sequence that begins with the seven bits of `seed`. Its own inverse."""
+    return bits ^ np.resize(_scrambler(seed), len(bits))
 
 
 def encode(bits: Bits, rate: Rate) -> NDArray[np.complex64]:

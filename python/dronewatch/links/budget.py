@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Rations decoding work by signal time, so that a recording gives the same result on any computer."""
+
+import math
+from collections.abc import Hashable
+
+from dronewatch.arrays import Samples
+from dronewatch.dsp.burst import BasebandReader, Burst
+
+_SAVED_S = 0.6  # of signal time: how much unspent allowance is kept
+_STARTING_S = 4.0  # of signal time: the allowance that a stream starts with, so that a clip is read whole
+_FORGETTING_S = 1.0
+
+
+class Budget:
+    """An allowance of `share` of one core. Costs are nominal CPU seconds, never readings of a clock.
+
+    When work is short, it goes to the kinds of burst that have had least: the more often a kind has been
+    tried lately, the more of the allowance must be left for it to be tried again.
+    """
+
+    def __init__(self, share: float) -> None:
+        self._share = share
+        self._capacity_s = share * _SAVED_S
+        self._balance_s = share * _STARTING_S
+        self._time_s: float | None = None
+        self._since_forgetting_s = 0.0
+        self._tries: dict[Hashable, float] = {}
+
+    def advance(self, time_s: float) -> None:
+        elapsed_s = 0.0 if self._time_s is None else time_s - self._time_s
+        if -_SAVED_S < elapsed_s < 0:  # an earlier burst of the same window, not a new start
+            return
+        self._time_s = time_s
+        self._balance_s = max(
+            self._balance_s, min(self._balance_s + self._share * abs(elapsed_s), self._capacity_s)
+        )
+        self._since_forgetting_s += abs(elapsed_s)
+        if self._since_forgetting_s >= _FORGETTING_S:
+            self._since_forgetting_s = 0.0
+            self._tries = {kind: tries / 2 for kind, tries in self._tries.items() if tries > 0.2}
+
+    @property
+    def exhausted(self) -> bool:
+        return self._balance_s <= 0
+
+    @property
+    def plentiful(self) -> bool:
+        return self._balance_s > self._capacity_s
+
+    def grant(self, kind: Hashable) -> bool:
+        """Whether to try a burst of this kind now."""
+        tries = self._tries.get(kind, 0.0)
+        if self._balance_s <= 0.8 * self._capacity_s * tries / (tries + 4):
+            return False
+        self._tries[kind] = tries + 1
+        return True
+
+    def favour(self, kind: Hashable) -> None:
+        """This kind of burst has just told of a drone."""
+        self._tries.pop(kind, None)
+
+    def spend(self, cost_s: float) -> None:
+        self._balance_s -= cost_s
+
+    def read(
+        self, reader: BasebandReader, time_s: float, duration_s: float, center_hz: float, rate_hz: float
+    ) -> Samples:
+        """All that `rate_hz` holds around `center_hz`, paid for from the allowance."""
+        self.spend(35e-6 + duration_s * (4e-9 * (reader.high_hz - reader.low_hz) + 6e-9 * rate_hz))
+        return reader.baseband(time_s, duration_s, center_hz, rate_hz, rate_hz)
+
+
+def burst_kind(burst: Burst, center_hz: float) -> tuple[int, ...]:
+    """Roughly the same for the bursts that one transmitter repeats."""
+    return round(center_hz / 4e6), round(burst.snr_db / 5), round(2 * math.log2(max(burst.duration_s, 1e-5)))
+
+
+def centers_within(burst: Burst, width_hz: float, step_hz: float) -> list[float]:
+    """Where a signal of this width may be centred in a box that may also hold others, at most a step apart."""
+    room_hz = burst.bandwidth_hz - width_hz
+    count = math.ceil(room_hz / step_hz) + 1 if room_hz > step_hz else 1
+    return [
+        burst.center_hz + room_hz * (index - (count - 1) / 2) / max(count - 1, 1) for index in range(count)
+    ]
+
+
+def overhanging_center(burst: Burst, width_hz: float, reader: BasebandReader) -> float | None:
+    """The centre of a signal of this width that one edge of the band cuts short, from its inner edge."""
+    below_hz = burst.center_hz - burst.bandwidth_hz / 2 - reader.low_hz
+    above_hz = reader.high_hz - burst.center_hz - burst.bandwidth_hz / 2
+    if not burst.at_band_edge or burst.bandwidth_hz >= width_hz or max(below_hz, above_hz) < 1e6:
+        return None
+    return burst.center_hz + math.copysign((width_hz - burst.bandwidth_hz) / 2, below_hz - above_hz)

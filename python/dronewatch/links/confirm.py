@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Runs the physical checks and decoders on the bursts of a window."""
+
+from collections.abc import Sequence
+
+from dronewatch.dsp.burst import BasebandReader, Burst
+from dronewatch.events import Finding
+from dronewatch.links.droneid.check import DroneIdCheck
+from dronewatch.links.video_check import VideoCheck
+from dronewatch.links.wifi.check import WifiCheck
+from dronewatch.links.wifi.vendors import load_vendors
+
+
+class Confirmer:
+    """Serves one stream. Each check has budgets of its own, so that none can starve another."""
+
+    def __init__(self) -> None:
+        self._checks = (VideoCheck(), DroneIdCheck(), WifiCheck(load_vendors()))
+
+    def examine(self, bursts: Sequence[Burst], reader: BasebandReader) -> list[list[Finding]]:
+        """The findings of each burst."""
+        findings: list[list[Finding]] = [[] for _ in bursts]
+        if not bursts:
+            return findings
+        time_s = max(burst.time_s + burst.duration_s for burst in bursts)
+        for check in self._checks:
+            for budget in check.budgets:
+                budget.advance(time_s)
+            for index, finding in check.examine(bursts, reader):
+                findings[index].append(finding)
+        return findings

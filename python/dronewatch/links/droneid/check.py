@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Picks the bursts that may be DroneID, and reports those that are."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dronewatch.dsp.burst import BasebandReader, Burst
+from dronewatch.events import Finding
+from dronewatch.links.budget import Budget, burst_kind, centers_within, overhanging_center
+from dronewatch.links.droneid import receiver, turbo
+from dronewatch.links.droneid.format import RATE_HZ, WIDTH_HZ
+from dronewatch.links.droneid.message import parse_message
+
+_SHORTEST_S, _LONGEST_S = 572e-6, 644e-6
+_CHIRP_FROM_S, _CHIRP_UNTIL_S = 90e-6, 340e-6  # after the burst's start, with room for a rough edge
+_LONGEST_SEARCH_S = 1.04e-3
+_CHIRP_COST_S, _SYNC_COST_S, _DECODE_COST_S = 400e-6, 1.2e-3, 4e-3
+_CHIRP_COST_PER_S = 0.6
+
+
+class DroneIdCheck:
+    """Bursts of DroneID's own shape have one budget. Boxes that may hide one, or be part of one, have another."""
+
+    def __init__(self) -> None:
+        self._shaped, self._hidden = self.budgets = Budget(0.02), Budget(0.01)
+        self._rng = np.random.default_rng(0)
+
+    def examine(self, bursts: Sequence[Burst], reader: BasebandReader) -> Iterator[tuple[int, Finding]]:
+        # A box may be a sliver of a burst that is also in another box.
+        found: list[tuple[float, float]] = []
+        wide = [
+            index
+            for index, burst in enumerate(bursts)
+            if burst.bandwidth_hz > 3e6 and burst.duration_s > 150e-6
+        ]
+        for index in sorted(wide, key=lambda index: (not _has_shape(bursts[index]), self._rng.random())):
+            burst = bursts[index]
+            budget = self._shaped if _has_shape(burst) else self._hidden
+            overhanging_hz = overhanging_center(burst, WIDTH_HZ, reader)
+            centers_hz = centers_within(burst, WIDTH_HZ, 4e6) if overhanging_hz is None else [overhanging_hz]
+            for center_hz in centers_hz:
+                for time_s, duration_s in self._searches(burst):
+                    if not budget.grant(burst_kind(burst, center_hz)):
+                        break
+                    finding = _search(reader, budget, time_s, duration_s, center_hz, found)
+                    if finding:
+                        budget.favour(burst_kind(burst, center_hz))
+                        yield index, finding
+
+    def _searches(self, burst: Burst) -> list[tuple[float, float]]:
+        """The start and length of each stretch in which the chirp may lie."""
+        first_s = burst.time_s + min(burst.duration_s - _LONGEST_S, 0) + _CHIRP_FROM_S
+        last_s = burst.time_s + max(burst.duration_s - _SHORTEST_S, 0) + _CHIRP_UNTIL_S
+        if last_s - first_s <= _LONGEST_SEARCH_S:
+            return [(first_s, last_s - first_s)]
+        starts_s = np.arange(first_s, last_s - 100e-6, _LONGEST_SEARCH_S - 100e-6)
+        return [(start_s, _LONGEST_SEARCH_S) for start_s in self._rng.permutation(starts_s).tolist()]
+
+
+def _has_shape(burst: Burst) -> bool:
+    return 500e-6 < burst.duration_s < 740e-6 and 5.5e6 < burst.bandwidth_hz < 11.5e6
+
+
+def _search(
+    reader: BasebandReader,
+    budget: Budget,
+    time_s: float,
+    duration_s: float,
+    center_hz: float,
+    found: list[tuple[float, float]],
+) -> Finding | None:
+    budget.spend(max(_CHIRP_COST_S, _CHIRP_COST_PER_S * duration_s))
+    chirp = receiver.find_chirp(budget.read(reader, time_s, duration_s, center_hz, RATE_HZ))
+    if chirp is None:
+        return None
+    start, mirrored = chirp
+    chirp_s = time_s + start / RATE_HZ
+    if any(
+        abs(chirp_s - other_s) < 60e-6 and abs(center_hz - other_hz) < WIDTH_HZ for other_s, other_hz in found
+    ):
+        return None
+    samples = budget.read(
+        reader, chirp_s - receiver.LEAD / RATE_HZ, receiver.SPAN / RATE_HZ, center_hz, RATE_HZ
+    )
+    samples = samples.conj() if mirrored else samples
+    budget.spend(_SYNC_COST_S)
+    lock = receiver.synchronise(samples)
+    if lock is None:
+        return None
+    found.append((chirp_s, center_hz))
+    budget.spend(_DECODE_COST_S)
+    payload = turbo.decode(receiver.soft_bits(samples, lock))
+    if payload is None:
+        return Finding(
+            "dji_droneid", 0.99, "DroneID's two synchronisation symbols; the message did not decode"
+        )
+    identity = parse_message(payload)
+    content = "position message" if identity else "message of another type, or an encrypted one,"
+    return Finding(
+        "dji_droneid", 1.0, f"a DroneID {content} with a valid checksum", {"vendor": "DJI"} | identity
+    )
