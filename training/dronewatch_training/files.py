@@ -8,18 +8,28 @@ from pathlib import Path
 
 from dronewatch.errors import InputError
 
+SCRATCH_PREFIX = ".partial-"
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path of the same name, which replaces `path` if the block ends normally."""
+
+def _scratch_beside(path: Path) -> tempfile.TemporaryDirectory[str]:
     if path.is_dir():
         raise InputError(f"{path} is a folder: give the name of a file")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-")
+        return tempfile.TemporaryDirectory(dir=path.parent, prefix=SCRATCH_PREFIX)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}. Choose another folder.") from error
-    with scratch as folder:
+
+
+def check_writable(path: Path) -> None:
+    """Fail before long work, not after it."""
+    _scratch_beside(path).cleanup()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path of the same name, which replaces `path` if the block ends normally."""
+    with _scratch_beside(path) as folder:
         draft = Path(folder) / path.name
         yield draft
         draft.replace(path)
