@@ -59,7 +59,7 @@ def _is_detail(host: np.void, part: np.void, bin_hz: float) -> bool:
 
 
 @njit(cache=True, nogil=True)
-def _is_echo(host: np.void, part: np.void) -> bool:
+def _is_echo(host: np.void, part: np.void, bin_hz: float) -> bool:
     """Splatter, a key click or the mirror image of a much stronger burst."""
     rows = part["bottom"] - part["top"]
     if _power(part) > _power(host) / 25 and part["level"] > host["level"] / 100:
@@ -68,7 +68,8 @@ def _is_echo(host: np.void, part: np.void) -> bool:
         return False
     gap = max(host["skirt_left"], part["left"]) - min(host["skirt_right"], part["right"])
     edges = _shared_edges(host, part)
-    return edges == 2 or rows <= 3 or (gap <= 3 and (edges == 1 or part["level"] < 1.6))
+    is_narrow = (host["right"] - host["left"]) * bin_hz < _NARROW_HZ
+    return edges == 2 or rows <= 3 or (gap <= 3 and (is_narrow or edges == 1 or part["level"] < 1.6))
 
 
 @njit(cache=True, nogil=True)
@@ -113,37 +114,45 @@ def occupied_band(excess: Floats, ceiling: float) -> tuple[float, float]:
 
 
 @njit(cache=True, nogil=True)
+def _absorb(host: np.void, host_spectrum: Floats, part: np.void) -> None:
+    host["start"], host["end"] = min(host["start"], part["start"]), max(host["end"], part["end"])
+    for column in range(max(part["left"], host["left"]), min(part["right"], host["right"])):
+        host_spectrum[column] = max(host_spectrum[column], host["level"] - 1)
+
+
+@njit(cache=True, nogil=True)
 def merge_boxes(boxes: Boxes, spectra: Floats, floor: Floats, bin_hz: float) -> None:
-    """Clear `kept` of each box that is part of another, and set `low`, `high` and `level` of the rest."""
-    by_time = np.argsort(boxes["top"], kind="mergesort")
-    for lobes in (True, True, True, False):
-        for host_index in by_time if lobes else np.arange(len(boxes)):
+    """Set each box's `host`, and `low`, `high` and `level` of those that are their own."""
+    tops, hosts = boxes["top"].copy(), np.arange(len(boxes))
+    by_time = np.argsort(tops, kind="mergesort")
+    for growing in (True, True, False):
+        for host_index in by_time:
             host = boxes[host_index]
-            for part_index in by_time if host["kept"] else by_time[:0]:
+            for part_index in by_time:
+                if hosts[host_index] != host_index or tops[part_index] > host["bottom"] + 2:
+                    break
                 part = boxes[part_index]
-                if part["top"] > host["bottom"] + 2 or part["bottom"] < host["top"] - 2:
+                if (
+                    part["bottom"] < host["top"] - 2
+                    or part_index == host_index
+                    or hosts[part_index] != part_index
+                ):
                     continue
-                if part_index == host_index or not part["kept"]:
-                    continue
-                if lobes and _is_other_lobe(host, part, bin_hz):
+                if growing and _is_other_lobe(host, part, bin_hz):
                     _join(host, spectra[host_index], part, spectra[part_index])
-                    part["kept"] = False
-                elif lobes and _is_next_sweep(host, part, bin_hz):
+                elif growing and _is_next_sweep(host, part, bin_hz):
                     _append(host, spectra[host_index], part, spectra[part_index])
-                    part["kept"] = False
-                elif not lobes and _is_detail(host, part, bin_hz):
-                    host["start"], host["end"] = (
-                        min(host["start"], part["start"]),
-                        max(host["end"], part["end"]),
-                    )
-                    for column in range(max(part["left"], host["left"]), min(part["right"], host["right"])):
-                        spectra[host_index, column] = max(spectra[host_index, column], host["level"] - 1)
-                    part["kept"] = False
-                elif not lobes and _is_echo(host, part):
-                    part["kept"] = False
+                elif not growing and _is_detail(host, part, bin_hz):
+                    _absorb(host, spectra[host_index], part)
+                elif growing or not _is_echo(host, part, bin_hz):
+                    continue
+                hosts[part_index] = host_index
     for index in range(len(boxes)):
         box = boxes[index]
-        if box["kept"]:
+        box["host"] = index
+        while hosts[box["host"]] != box["host"]:
+            box["host"] = hosts[box["host"]]
+        if box["host"] == index:
             noise = floor[box["skirt_left"] : box["skirt_right"]]
             excess = spectra[index, box["skirt_left"] : box["skirt_right"]]
             # Where the floor falls away, as at the band's edges, a faint skirt has a high ratio to it.

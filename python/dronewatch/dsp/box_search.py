@@ -8,15 +8,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from dronewatch.arrays import Floats
-from dronewatch.dsp.box_growth import (
-    CELLS_PER_DEGREE,
-    TAKEN,
-    box_level,
-    column_sums,
-    grow,
-    significance,
-    skirts,
-)
+from dronewatch.dsp.box_cells import Cells, box_level, column_sums, noise_variance, significance, take_cells
+from dronewatch.dsp.box_growth import grow, skirts
 
 Boxes = NDArray[np.void]
 BOX = np.dtype(
@@ -33,7 +26,7 @@ BOX = np.dtype(
         ("low", "f8"),  # the occupied band, to a fraction of a column
         ("high", "f8"),
         ("hidden_edge", "?"),
-        ("kept", "?"),
+        ("host", "i8"),  # the box that this is part of; its own index if none
     ],
     align=True,
 )
@@ -51,148 +44,142 @@ _SCALES = (
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def normalise(power: Floats, inverse_floor: Floats, cells: Floats) -> None:
-    for row in range(len(power)):
-        source, target = power[row], cells[row]
-        for column in range(len(source)):
-            target[column] = source[column] * inverse_floor[column]
+def tile_levels(pooled: Floats, inverse_floor: Floats) -> Floats:
+    """Each tile's mean over the floor. `pooled` is the power already averaged over a tile's rows."""
+    tiles = np.empty((len(pooled), pooled.shape[1] // _TILE), np.float32)
+    line = np.empty(pooled.shape[1], np.float32)
+    for row in range(len(tiles)):
+        for column in range(len(line)):
+            line[column] = pooled[row, column] * inverse_floor[column]
+        for tile in range(tiles.shape[1]):
+            tiles[row, tile] = (
+                line[4 * tile] + line[4 * tile + 1] + line[4 * tile + 2] + line[4 * tile + 3]
+            ) * np.float32(0.25)
+    return tiles
+
+
+@njit(cache=True, nogil=True)
+def take_box(cells: Cells, tiles: Floats, top: int, bottom: int, left: int, right: int) -> None:
+    """Take a burst's cells and the column on either side. Its tiles then pass for plain noise."""
+    take_cells(cells, top, bottom, left - 1, right + 1)
+    tiles[max(top, 0) // _TILE : -(-bottom // _TILE), max(left - 1, 0) // _TILE : right // _TILE + 1] = 1
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _tile_sums(cells: Floats, totals: Floats, counts: Floats) -> None:
-    line_totals, line_counts = np.empty(cells.shape[1], np.float32), np.empty(cells.shape[1], np.float32)
-    for row in range(len(totals)):
-        column_sums(cells, row * _TILE, (row + 1) * _TILE, 0, line_totals, line_counts)
-        for source, target in ((line_totals, totals[row]), (line_counts, counts[row])):
-            for tile in range(len(target)):
-                target[tile] = (
-                    source[4 * tile] + source[4 * tile + 1] + source[4 * tile + 2] + source[4 * tile + 3]
-                )
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _strong_seeds(totals: Floats) -> NDArray[np.int32]:
+def _strong_seeds(tiles: Floats) -> NDArray[np.int32]:
     """Flat indices of the tiles that stand out alone, in falling steps of 3 dB."""
-    flat = totals.ravel()
+    flat = tiles.ravel()
+    strong, count = np.empty(len(flat) + 1, np.int32), 0
+    for index in range(len(flat)):
+        strong[count] = index
+        count += flat[index] > _STRONG_TILE_LEVEL
     # A float's exponent is its level in steps of 3 dB, which makes this a counting sort.
-    exponents = flat.view(np.int32)
-    threshold = np.float32(_STRONG_TILE_LEVEL * _TILE * _TILE)
-    ends = np.zeros(257, np.int32)
-    for index in range(len(flat)):
-        if flat[index] > threshold:
-            ends[256 - (exponents[index] >> 23)] += 1
-    ends = np.cumsum(ends).astype(np.int32)
-    seeds = np.empty(ends[-1], np.int32)
-    for index in range(len(flat)):
-        if flat[index] > threshold:
-            step = 255 - (exponents[index] >> 23)
-            seeds[ends[step]] = index
-            ends[step] += 1
+    bits, starts = flat.view(np.int32), np.zeros(257, np.int32)
+    for index in strong[:count]:
+        starts[256 - (bits[index] >> 23)] += 1
+    for step in range(256):
+        starts[step + 1] += starts[step]
+    seeds = np.empty(count, np.int32)
+    for index in strong[:count]:
+        step = 255 - (bits[index] >> 23)
+        seeds[starts[step]] = index
+        starts[step] += 1
     return seeds
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _weak_seeds(totals: Floats, counts: Floats, floor_rows: float) -> list[tuple[float, int, int, int, int]]:
-    """(-significance, top, bottom, left, right) of the boxes that stand out at some scale."""
-    rows, columns = totals.shape
-    seeds = [(0.0, 0, 0, 0, 0) for _ in range(0)]
-    # Running sums down each column; strong tiles are gone or capped, so single precision will do.
-    excess, free = np.zeros((rows + 1, columns), np.float32), np.zeros((rows + 1, columns), np.float32)
+def _running_excess(tiles: Floats) -> Floats:
+    """The excess above and to the left of each corner. Capping the tiles keeps single precision enough."""
+    rows, columns = tiles.shape
+    table = np.zeros((rows + 1, columns + 1), np.float32)
     for row in range(rows):
+        running = np.float32(0)
         for column in range(columns):
-            excess[row + 1, column] = excess[row, column] + min(
-                totals[row, column] - counts[row, column], np.float32(60)
-            )
-            free[row + 1, column] = free[row, column] + counts[row, column]
-    across_excess, across_free = np.zeros(columns + 1, np.float32), np.zeros(columns + 1, np.float32)
+            running += min(tiles[row, column], np.float32(_STRONG_TILE_LEVEL)) - np.float32(1)
+            table[row + 1, column + 1] = table[row, column + 1] + running
+    return table
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _weak_seeds(tiles: Floats, floor_rows: float) -> list[tuple[float, int, int, int, int]]:
+    """(-significance, top, bottom, left, right) of the boxes that stand out at some scale."""
+    rows, columns = tiles.shape
+    table, sums = _running_excess(tiles), np.zeros(columns + 1, np.float32)
+    seeds = [(0.0, 0, 0, 0, 0) for _ in range(0)]
     for scale_rows, scale_columns in _SCALES:
         height, width = min(scale_rows, rows), min(scale_columns, columns)
-        least_excess = 0.75 * _SEED_SIGMAS * _TILE * math.sqrt(CELLS_PER_DEGREE * height * width)
+        area, places = height * width, columns - width + 1
+        variance = noise_variance(area * _TILE**2, width * _TILE, floor_rows)
+        least = np.float32(area * ((1 - variance / 9 + _SEED_SIGMAS * math.sqrt(variance) / 3) ** 3 - 1))
         for top in range(0, rows - height + 1, (height + 2) // 3):
-            running_excess, running_free = np.float32(0), np.float32(0)
-            for column in range(columns):
-                running_excess += excess[top + height, column] - excess[top, column]
-                running_free += free[top + height, column] - free[top, column]
-                across_excess[column + 1], across_free[column + 1] = running_excess, running_free
-            for left in range(0, columns - width + 1, (width + 2) // 3):
-                total = across_excess[left + width] - across_excess[left]
-                if total > least_excess:
-                    count = across_free[left + width] - across_free[left]
-                    sigmas = significance(1 + total / count, count, width * _TILE, floor_rows)
-                    if sigmas > _SEED_SIGMAS:
-                        seeds.append(
-                            (
-                                -sigmas,
-                                top * _TILE,
-                                (top + height) * _TILE,
-                                left * _TILE,
-                                (left + width) * _TILE,
-                            )
-                        )
+            bottom, above = top + height, 0
+            for left in range(np.uint64(places)):
+                right = left + np.uint64(width)
+                sums[left] = table[bottom, right] - table[top, right] - table[bottom, left] + table[top, left]
+                above += sums[left] > least
+            sums[places] = 0
+            for left in range(places if above else 0):
+                if sums[left] > least and sums[max(left - 1, 0)] <= sums[left] > sums[left + 1]:
+                    sigmas = significance(1 + sums[left] / area, area * _TILE**2, width * _TILE, floor_rows)
+                    seeds.append((-sigmas, top * _TILE, bottom * _TILE, left * _TILE, (left + width) * _TILE))
     return seeds
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _edge_share(cells: Floats, row: int, left: int, right: int, level: float) -> float:
+def _edge_share(cells: Cells, row: int, left: int, right: int, level: float) -> float:
     """How much of a row the burst was on for."""
     row_level, count = box_level(cells, row, row + 1, left, right)
     return min(max((row_level - 1) / (level - 1), 0.2), 1.0) if count and level > 4 else 1.0
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _take(
-    cells: Floats,
+def _prove(
+    cells: Cells,
+    tiles: Floats,
     seed: tuple[int, int, int, int],
-    least_sigmas: float,
     floor_rows: float,
+    sums: Floats,
     box: np.void,
     spectrum: Floats,
 ) -> bool:
     """Grow a seed. If it proves to be a burst, describe it in `box` and `spectrum` and take its cells."""
     top, bottom, left, right = seed
-    if cells[min((top + bottom) // 2, len(cells) - 1), (left + right) // 2] < 0:
+    bottom = min(bottom, len(cells.power))
+    if cells.power[(top + bottom) // 2, (left + right) // 2] < 0:
         return False
     level, count = box_level(cells, top, bottom, left, right)
-    if significance(level, count, right - left, floor_rows) < least_sigmas:
+    if significance(level, count, right - left, floor_rows) < _SEED_SIGMAS:
         return False
-    top, bottom, left, right, level, count = grow(cells, top, min(bottom, len(cells)), left, right, level)
+    top, bottom, left, right, level, count = grow(cells, top, bottom, left, right, level, sums)
     # Few cells can be fitted to noise in more ways than many.
     if significance(level, count, right - left, floor_rows) < _BOX_SIGMAS + (1.0 if count < 150 else 0.0):
         return False
     skirt_left, skirt_right = skirts(cells, top, bottom, left, right, level)
     box["top"], box["bottom"], box["left"], box["right"], box["level"] = top, bottom, left, right, level
-    box["skirt_left"], box["skirt_right"], box["kept"] = skirt_left, skirt_right, True
+    box["skirt_left"], box["skirt_right"] = skirt_left, skirt_right
     box["start"] = top + 1 - _edge_share(cells, top, left, right, level)
     box["end"] = max(bottom - 1 + _edge_share(cells, bottom - 1, left, right, level), box["start"] + 0.5)
     free_before = box_level(cells, top - 2, top, left, right)[1]
     free_after = box_level(cells, bottom, bottom + 2, left, right)[1]
     box["hidden_edge"] = min(free_before, free_after) < (right - left) * 0.6
-    totals, counts = spectrum[skirt_left:skirt_right], np.empty(skirt_right - skirt_left, np.float32)
-    column_sums(cells, top, bottom, skirt_left, totals, counts)
-    for index in range(len(totals)):
-        totals[index] = totals[index] / counts[index] - 1 if counts[index] else 0
-    for row in range(top, bottom):
-        cells[row, max(skirt_left - 1, 0) : skirt_right + 1] = TAKEN
+    column_sums(cells, top, bottom, skirt_left, skirt_right, sums)
+    for column in range(skirt_left, skirt_right):
+        spectrum[column] = sums[0, column] / sums[1, column] - 1 if sums[1, column] else 0
+    take_box(cells, tiles, top, bottom, skirt_left, skirt_right)
     return True
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def find_boxes(cells: Floats, floor_rows: float, boxes: Boxes, spectra: Floats) -> int:
+def find_boxes(cells: Cells, tiles: Floats, floor_rows: float, boxes: Boxes, spectra: Floats) -> int:
     """Fill `boxes`, and `spectra` with each one's excess over the floor. Returns how many were found."""
-    shape = (-(-len(cells) // _TILE), cells.shape[1] // _TILE)
-    totals, counts = np.empty(shape, np.float32), np.empty(shape, np.float32)
-    _tile_sums(cells, totals, counts)
-    found = 0
-    for index in _strong_seeds(totals):
-        top, left = index // shape[1] * _TILE, index % shape[1] * _TILE
-        if found < len(boxes) and cells[min(top + 2, len(cells) - 1), left + 2] >= 0:
-            found += _take(
-                cells, (top, top + _TILE, left, left + _TILE), 5.0, floor_rows, boxes[found], spectra[found]
-            )
-    if found:
-        _tile_sums(cells, totals, counts)
-    seeds = _weak_seeds(totals, counts, floor_rows)
-    for index in np.argsort(np.array([seed[0] for seed in seeds])):
+    sums, flat, found = np.empty((2, cells.power.shape[1]), np.float32), tiles.ravel(), 0
+    for index in _strong_seeds(tiles):
+        if flat[index] > _STRONG_TILE_LEVEL and found < len(boxes):
+            row, column = divmod(np.int64(index), tiles.shape[1])
+            seed = (row * _TILE, (row + 1) * _TILE, column * _TILE, (column + 1) * _TILE)
+            found += _prove(cells, tiles, seed, floor_rows, sums, boxes[found], spectra[found])
+    seeds = _weak_seeds(tiles, floor_rows)
+    for index in np.argsort(np.array([each[0] for each in seeds])):
         if found < len(boxes):
-            found += _take(cells, seeds[index][1:], _SEED_SIGMAS, floor_rows, boxes[found], spectra[found])
+            found += _prove(cells, tiles, seeds[index][1:], floor_rows, sums, boxes[found], spectra[found])
     return found

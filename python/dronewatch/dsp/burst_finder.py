@@ -6,11 +6,11 @@ import math
 import numpy as np
 
 from dronewatch.arrays import Floats
-from dronewatch.dsp.box_growth import TAKEN
+from dronewatch.dsp.box_cells import Cells
 from dronewatch.dsp.box_merge import merge_boxes
-from dronewatch.dsp.box_search import BOX, MOST_BOXES, find_boxes, normalise
+from dronewatch.dsp.box_search import BOX, MOST_BOXES, find_boxes, take_box, tile_levels
 from dronewatch.dsp.burst import Burst
-from dronewatch.dsp.burst_grid import BurstGrid
+from dronewatch.dsp.burst_grid import POOLED_ROWS, BurstGrid
 
 BLOCK_ROWS = 1280  # about 32 ms
 CARRY_ROWS = 1760  # the most that is carried into the next window; longer bursts are cut into pieces
@@ -23,38 +23,40 @@ class BurstFinder:
 
     def __init__(self, grid: BurstGrid) -> None:
         self._grid = grid
-        self._cells = np.empty((CARRY_ROWS + BLOCK_ROWS, grid.columns), np.float32)
         self._boxes = np.zeros(MOST_BOXES, BOX)
         self._spectra = np.empty((MOST_BOXES, grid.columns), np.float32)
-        self._taken: list[list[int]] = []  # top, bottom, left, right of reported bursts in the carried rows
+        # Top, bottom, left and right of the reported bursts that reach into the carried rows.
+        self._taken: list[tuple[int, int, int, int]] = []
 
     def find(
-        self, power: Floats, floor: Floats, floor_rows: float, start_s: float, final: bool
+        self, power: Floats, pooled: Floats, floor: Floats, floor_rows: float, start_s: float, final: bool
     ) -> tuple[list[Burst], int]:
-        """The window's finished bursts, and how many of its last rows the next window must start with."""
-        rows = len(power)
-        cells = self._cells[:rows]
-        normalise(power, 1 / floor, cells)
-        for top, bottom, left, right in self._taken:
-            cells[max(top, 0) : bottom, max(left - 1, 0) : right + 1] = TAKEN
-        boxes = self._boxes[: find_boxes(cells, floor_rows, self._boxes, self._spectra)]
+        """The window's finished bursts, and how many of its last rows the next window must start with.
+
+        Changes the sign of the cells of `power` that bursts cover.
+        """
+        rows, cells = len(power), Cells(power, 1 / floor)
+        tiles = tile_levels(pooled, cells.inverse_floor)
+        for box in self._taken:
+            take_box(cells, tiles, *box)
+        boxes = self._boxes[: find_boxes(cells, tiles, floor_rows, self._boxes, self._spectra)]
         merge_boxes(boxes, self._spectra, floor, self._grid.bin_hz)
 
-        waiting = (boxes["bottom"] > rows - _OPEN_ROWS) & (boxes["top"] > rows - CARRY_ROWS + 8) & (not final)
-        carry_from = max(int((boxes["top"][waiting] - 8).min(initial=rows - _LEAST_CARRY_ROWS)), 0)
-        if final:
-            carry_from = rows
-        done = boxes[~waiting]
-        taken = self._taken + [
-            list(box) for box in done[["top", "bottom", "skirt_left", "skirt_right"]].tolist()
-        ]
+        is_open = (
+            (boxes["bottom"] > rows - _OPEN_ROWS) & (boxes["top"] > rows - CARRY_ROWS + 12) & (not final)
+        )
+        waiting = is_open[boxes["host"]]
+        earliest = int((boxes["top"][waiting] - 8).min(initial=rows - _LEAST_CARRY_ROWS))
+        carry_from = rows if final else max(earliest, rows - CARRY_ROWS, 0) // POOLED_ROWS * POOLED_ROWS
+        carried = boxes[~waiting & (boxes["bottom"] > carry_from)]
         self._taken = [
-            [top - carry_from, bottom - carry_from, left, right]
-            for top, bottom, left, right in taken
+            (top - carry_from, bottom - carry_from, left, right)
+            for top, bottom, left, right in self._taken
+            + carried[["top", "bottom", "skirt_left", "skirt_right"]].tolist()
             if bottom > carry_from
         ]
-        kept = np.sort(done[done["kept"]], order=["start", "low"])
-        fields = kept[["start", "end", "low", "high", "level", "hidden_edge"]].tolist()
+        finished = boxes[~waiting & (boxes["host"] == np.arange(len(boxes)))]
+        fields = sorted(finished[["start", "end", "low", "high", "level", "hidden_edge"]].tolist())
         return [self._burst(start_s, *box) for box in fields], rows - carry_from
 
     def _burst(

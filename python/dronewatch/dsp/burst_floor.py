@@ -7,61 +7,58 @@ import numpy as np
 from numba import njit
 
 from dronewatch.arrays import Floats
+from dronewatch.dsp.burst_grid import POOLED_ROWS
 
-_TILE_ROWS = 4
 _TILE_COLUMNS = 16
 _QUIET_SHARE = 0.12  # a signal that leaves less of the time idle counts as floor
 _QUIET_LIMIT = 1.5  # three and a half standard deviations of a tile of noise
-_MEMORY_BLOCKS = 16
+_MEMORY_BLOCKS = 20
 _DYNAMIC_RANGE = 1e-8  # keeps the floor of a noiseless signal above rounding errors
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _pool(power: Floats, pooled: Floats, tiles: Floats) -> None:
-    columns = power.shape[1]
-    for row in range(len(pooled)):
-        line = pooled[row]
-        a, b, c, d = power[4 * row], power[4 * row + 1], power[4 * row + 2], power[4 * row + 3]
-        for column in range(columns):
-            line[column] = (a[column] + b[column] + c[column] + d[column]) * np.float32(0.25)
-        for strip in range(len(tiles)):
-            part = line[strip * _TILE_COLUMNS : (strip + 1) * _TILE_COLUMNS]
+def _strip_tiles(pooled: Floats, step: int) -> Floats:
+    """The power in each strip of every `step`th row, as (row, strip)."""
+    columns = pooled.shape[1]
+    tiles = np.zeros((-(-len(pooled) // step), -(-columns // _TILE_COLUMNS)), np.float32)
+    for row in range(len(tiles)):
+        for strip in range(columns // _TILE_COLUMNS):
             total = np.float32(0)
-            for column in range(len(part)):
-                total += part[column]
-            tiles[strip, row] = total
+            for column in range(_TILE_COLUMNS):
+                total += pooled[row * step, np.uint64(strip * _TILE_COLUMNS + column)]
+            tiles[row, strip] = total
+        for column in range(columns - columns % _TILE_COLUMNS, columns):
+            tiles[row, -1] += pooled[row * step, column]
+    return tiles
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _quiet_spectrum(pooled: Floats, tiles: Floats, starts: Floats, rows: np.ndarray) -> tuple[Floats, Floats]:
-    """Mean spectrum of each strip's quiet tiles, and how many there are."""
-    limits = starts * np.float32(_QUIET_LIMIT)
-    counts = np.zeros(len(tiles), np.float32)
-    for strip in range(len(tiles)):
-        line = tiles[strip]
-        for _ in range(2):
-            total, count, limit = np.float32(0), np.float32(0), limits[strip]
-            for row in range(len(line)):
-                quiet = np.float32(line[row] <= limit)
-                total += quiet * line[row]
-                count += quiet
-            limits[strip] = _QUIET_LIMIT * total / count
+def _quiet_spectrum(pooled: Floats, rows: np.ndarray, tiles: Floats, levels: Floats) -> tuple[Floats, Floats]:
+    """Mean spectrum of each strip's quiet tiles, and how many there are. `levels` is a first guess."""
+    limits, counts = levels, levels
+    for _ in range(3):
+        limits = levels * np.float32(_QUIET_LIMIT)
+        totals, counts = np.zeros_like(levels), np.zeros_like(levels)
+        for row in range(len(tiles)):
+            for strip in range(len(levels)):
+                quiet = np.float32(tiles[row, strip] <= limits[strip])
+                totals[strip] += quiet * tiles[row, strip]
+                counts[strip] += quiet
+        levels = totals / counts
     spectrum = np.zeros(pooled.shape[1], np.float32)
+    weights = np.empty(len(levels) * _TILE_COLUMNS, np.float32)
     for index, row in enumerate(rows):
-        for strip in range(len(tiles)):
-            if tiles[strip, index] <= limits[strip]:
-                counts[strip] += 1
-                source = pooled[row, strip * _TILE_COLUMNS : (strip + 1) * _TILE_COLUMNS]
-                target = spectrum[strip * _TILE_COLUMNS : (strip + 1) * _TILE_COLUMNS]
-                for column in range(len(source)):
-                    target[column] += source[column]
-    for column in range(len(spectrum)):
-        spectrum[column] /= counts[column // _TILE_COLUMNS]
+        for strip in range(len(levels)):
+            weight = np.float32(tiles[index, strip] <= limits[strip]) / counts[strip]
+            for column in range(_TILE_COLUMNS):
+                weights[np.uint64(strip * _TILE_COLUMNS + column)] = weight
+        for column in range(len(spectrum)):
+            spectrum[column] += weights[column] * pooled[row, column]
     return spectrum, counts
 
 
 class NoiseFloor:
-    """Averages each strip of the band over the moments when it was quietest in the last half second."""
+    """Averages each strip of the band over the moments when it was quietest in the last 0.6 s."""
 
     def __init__(self, columns: int) -> None:
         self._strip_starts = np.arange(0, columns, _TILE_COLUMNS)
@@ -71,22 +68,23 @@ class NoiseFloor:
         self.spectrum: Floats | None = None
         self.averaged_rows = 1.0
 
-    def update(self, power: Floats) -> None:
-        """Take the next block of rows."""
-        pooled = np.empty((len(power) // _TILE_ROWS, power.shape[1]), np.float32)
-        tiles = np.empty((len(self._strip_starts), len(pooled)), np.float32)
-        _pool(power, pooled, tiles)
+    def update(self, pooled: Floats) -> None:
+        """Take the next block of pooled rows."""
+        step = min(1 + len(self._history) // 3, 5)  # a long history needs less of each block
+        tiles = _strip_tiles(pooled, step)
         if not tiles.any():
             return
-        strip_means = tiles.mean(axis=1)
-        rows = np.arange(len(pooled))
+        strip_means = tiles.mean(axis=0)
+        rows = np.arange(len(tiles))
         # Digital silence is a dropout where there is noise otherwise, and the true floor where there is none.
-        if np.median(strip_means) > 1e-4 * strip_means.mean():
-            rows = np.flatnonzero(tiles.any(axis=0))
-            tiles = np.ascontiguousarray(tiles[:, rows]) if len(rows) < len(pooled) else tiles
-        sampled = tiles[:, :: 1 + len(rows) // 128]
-        starts = np.sort(sampled, axis=1)[:, int(_QUIET_SHARE * sampled.shape[1])].copy()
-        spectrum, counts = _quiet_spectrum(pooled, tiles, starts, rows)
+        if not tiles.all() and np.median(strip_means) > 1e-4 * strip_means.mean():
+            rows = np.flatnonzero(tiles.any(axis=1))
+            tiles = tiles[rows]
+        sampled = tiles[:: 1 + len(rows) // 72]
+        rank = int(_QUIET_SHARE * len(sampled))
+        spectrum, counts = _quiet_spectrum(
+            pooled, rows * step, tiles, np.partition(sampled, rank, axis=0)[rank]
+        )
         spectrum = np.maximum(spectrum, max(_DYNAMIC_RANGE * strip_means.max() / _TILE_COLUMNS, 1e-35))
         self._follow_gain(spectrum)
         self._history.append((spectrum / np.float32(self._gain), counts))
@@ -111,4 +109,4 @@ class NoiseFloor:
         self.spectrum = (self._gain * (spectra * by_column).sum(axis=0) / by_column.sum(axis=0)).astype(
             np.float32
         )
-        self.averaged_rows = _TILE_ROWS * float(np.median(weights.sum(axis=0)))
+        self.averaged_rows = POOLED_ROWS * float(np.median(weights.sum(axis=0)))

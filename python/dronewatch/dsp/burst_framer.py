@@ -9,7 +9,7 @@ import numpy as np
 from dronewatch.arrays import Samples
 from dronewatch.dsp.burst_features import TENSOR_SIZE
 from dronewatch.dsp.burst_finder import BLOCK_ROWS, CARRY_ROWS
-from dronewatch.dsp.burst_grid import BurstGrid, copy_finite, touching_groups
+from dronewatch.dsp.burst_grid import POOLED_ROWS, BurstGrid, copy_finite, touching_groups
 from dronewatch.dsp.burst_samples import HeldSamples
 from dronewatch.dsp.burst_stage import BurstStage, Examiner
 from dronewatch.dsp.records import Records, progress_record, record_dtype
@@ -19,7 +19,7 @@ __all__ = ["SAMPLE_RATES_HZ", "TENSOR_SIZE", "BurstFramer"]
 
 SAMPLE_RATES_HZ = (200e3, 500e6)
 _ROWS = CARRY_ROWS + BLOCK_ROWS
-_STEP_ROWS = 16  # frames are transformed in fixed groups, so chunking cannot change a bit of the result
+_STEP_ROWS = 32  # frames are transformed in fixed groups, so chunking cannot change a bit of the result
 
 
 class _Span:
@@ -34,27 +34,35 @@ class _Span:
         self.stage = BurstStage(grid)
         self.samples = np.empty((2, len(bands), _ROWS * grid.fft_size), np.complex64)
         self.power = np.empty((2, _ROWS, grid.columns), np.float32)
+        self.pooled = np.empty((2, _ROWS // POOLED_ROWS, grid.columns), np.float32)
         self.carried_rows = 0
 
-    def transform(self, side: int, first_row: int, first_sample: int, rows: int) -> None:
+    def transform(self, side: int, first_row: int, last_row: int) -> None:
+        power, pooled = self.power[side, first_row:last_row], self.pooled[side, first_row // POOLED_ROWS :]
         for band, samples in enumerate(self.samples[side]):
-            frames = samples[first_sample : first_sample + rows * self.grid.fft_size]
-            self.grid.transform(band, frames, self.power[side, first_row : first_row + rows])
+            self.grid.transform(
+                band, samples[first_row * self.grid.fft_size : last_row * self.grid.fft_size], power, pooled
+            )
 
     def search(
         self, side: int, first_row: int, filled: int, zero_s: float, examiner: Examiner | None, final: bool
     ) -> tuple[Records, float]:
         """Records of the window that ends at sample `filled`, and the time up to which it is complete."""
         size, carried = self.grid.fft_size, self.carried_rows
-        top, bottom = first_row - carried, -(-filled // size)
-        start_s = zero_s + top * self.grid.frame_s
-        held = HeldSamples(self.grid, list(self.samples[side, :, top * size : filled]), start_s)
-        records, carry = self.stage.process(self.power[side, top:bottom], held, carried, examiner, final)
+        top, bottom = first_row - carried, filled // size
+        power = self.power[side, top:bottom]
+        pooled = self.pooled[side, top // POOLED_ROWS : -(-bottom // POOLED_ROWS)]
+        samples = self.samples[side, :, top * size : filled]
+        held = HeldSamples(self.grid, list(samples), zero_s + top * self.grid.frame_s)
+        records, carry = self.stage.process(power, pooled, held, carried, examiner, final)
         self.carried_rows = carry
-        self.power[1 - side, CARRY_ROWS - carry : CARRY_ROWS] = self.power[side, bottom - carry : bottom]
-        self.samples[1 - side, :, (CARRY_ROWS - carry) * size : CARRY_ROWS * size] = self.samples[
-            side, :, filled - carry * size : filled
-        ]
+        if carry:
+            first = CARRY_ROWS - carry
+            np.abs(power[-carry:], out=self.power[1 - side, first:CARRY_ROWS])
+            self.pooled[1 - side, first // POOLED_ROWS : CARRY_ROWS // POOLED_ROWS] = pooled[
+                -carry // POOLED_ROWS :
+            ]
+            self.samples[1 - side, :, first * size : CARRY_ROWS * size] = samples[:, -carry * size :]
         return records, held.end_s - carry * self.grid.frame_s
 
 
@@ -133,10 +141,6 @@ class BurstFramer:
         size = self._frame_samples
         if self._filled >= size:
             self._transform_until(self._filled // size)
-            if self._filled % size:
-                # The last frame overlaps the one before, since padding it would make a click.
-                for span in self._spans:
-                    span.transform(self._side, self._filled // size, self._filled - size, 1)
             last = self._searcher.submit(
                 self._search, self._side, self._first_row, self._filled, self._zero_s, True
             )
@@ -167,7 +171,7 @@ class BurstFramer:
         first = self._transformed_rows
         if row > first:
             for span in self._spans:
-                span.transform(self._side, first, first * self._frame_samples, row - first)
+                span.transform(self._side, first, row)
             self._transformed_rows = row
 
     def _collect(self) -> list[Records]:

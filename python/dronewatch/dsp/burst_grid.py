@@ -3,6 +3,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numba import njit
@@ -11,8 +12,9 @@ from dronewatch.arrays import Floats, Samples
 from dronewatch.dsp.fft import fft_plan
 
 NOMINAL_BIN_HZ = 40e3
+POOLED_ROWS = 4
 LARGEST_SAMPLE = 1e14  # beyond this, powers overflow single precision
-_BATCH_SAMPLES = 1 << 14  # stays in the processor's cache
+_BATCH_SAMPLES = 1 << 15  # stays in the processor's cache
 
 
 def touching_groups(sample_rate_hz: float, centers_hz: Sequence[float]) -> list[list[int]]:
@@ -43,20 +45,27 @@ def copy_finite(source: Floats, target: Floats) -> None:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _apply_window(values: Floats, window: Floats, frames: Floats) -> None:
-    size = len(window)
-    for frame in range(len(values) // size):
-        source, target = values[frame * size : (frame + 1) * size], frames[frame]
-        for index in range(size):
-            target[index] = source[index] * window[index]
+    for frame in range(len(values)):
+        for index in range(len(window)):
+            frames[frame, index] = values[frame, index] * window[index]
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _store_power(spectra: Floats, first_bin: int, power: Floats, first_column: int, columns: int) -> None:
+def _store_power(
+    spectra: Floats, first_bin: int, power: Floats, pooled: Floats, first_column: int, columns: int
+) -> None:
+    shift, start = np.uint64(2 * first_bin), np.uint64(first_column)
     for frame in range(len(power)):
-        source = spectra[frame, 2 * first_bin : 2 * (first_bin + columns)]
-        target = power[frame, first_column : first_column + columns]
-        for index in range(columns):
-            target[index] = source[2 * index] ** 2 + source[2 * index + 1] ** 2
+        for index in range(np.uint64(columns)):
+            real = shift + index + index
+            power[frame, start + index] = spectra[frame, real] ** 2 + spectra[frame, real + np.uint64(1)] ** 2
+    last = len(power) - 1
+    for row in range(-(-len(power) // POOLED_ROWS)):
+        a, b, c, d = 4 * row, min(4 * row + 1, last), min(4 * row + 2, last), min(4 * row + 3, last)
+        for column in range(start, start + np.uint64(columns)):
+            pooled[row, column] = (
+                power[a, column] + power[b, column] + power[c, column] + power[d, column]
+            ) * np.float32(0.25)
 
 
 class BurstGrid:
@@ -71,7 +80,7 @@ class BurstGrid:
         self.fft_size = 2 ** min(max(round(math.log2(sample_rate_hz / NOMINAL_BIN_HZ)), 5), 13)
         self.bin_hz = sample_rate_hz / self.fft_size
         self.frame_s = 1 / self.bin_hz
-        seams_hz = [(low + high) / 2 for low, high in zip(centers_hz, centers_hz[1:], strict=False)]
+        seams_hz = [(low + high) / 2 for low, high in pairwise(centers_hz)]
         self.edges_hz = [centers_hz[0] - sample_rate_hz / 2, *seams_hz, centers_hz[-1] + sample_rate_hz / 2]
         self._bins = [self._bins_of(band) for band in range(len(centers_hz))]
         self.column_hz = np.concatenate(
@@ -98,14 +107,24 @@ class BurstGrid:
         column = min(int(edge), self.columns - 1)
         return float(self.column_hz[column]) + (edge - column - 0.5) * self.bin_hz
 
-    def transform(self, band: int, samples: Samples, power: Floats) -> None:
-        """Fill the band's columns of `power` from whole frames. White noise keeps its power per cell."""
-        batch = max(_BATCH_SAMPLES // self.fft_size, 1)
+    def transform(self, band: int, samples: Samples, power: Floats, pooled: Floats) -> None:
+        """Fill the band's columns of `power` from whole frames, and of `pooled` with means of its rows.
+
+        White noise keeps its power per cell.
+        """
+        batch = max(_BATCH_SAMPLES // self.fft_size, POOLED_ROWS)
         plan = fft_plan(batch, self.fft_size)
         frames, spectra = plan.input_array.view(np.float32), plan.output_array.view(np.float32)
-        values, stride = samples.view(np.float32), 2 * self.fft_size
+        values = samples.view(np.float32).reshape(len(power), -1)
         bins, first_column = self._bins[band], sum(map(len, self._bins[:band]))
         for row in range(0, len(power), batch):
-            _apply_window(values[row * stride : (row + batch) * stride], self._window, frames)
+            _apply_window(values[row : row + batch], self._window, frames)
             plan.execute()
-            _store_power(spectra, bins.start, power[row : row + batch], first_column, len(bins))
+            _store_power(
+                spectra,
+                bins.start,
+                power[row : row + batch],
+                pooled[row // POOLED_ROWS :],
+                first_column,
+                len(bins),
+            )

@@ -10,13 +10,14 @@ from dronewatch.dsp.burst import BasebandReader, Burst
 from dronewatch.dsp.burst_features import TENSOR_SIZE, describe
 from dronewatch.dsp.burst_finder import BLOCK_ROWS, BurstFinder
 from dronewatch.dsp.burst_floor import NoiseFloor
-from dronewatch.dsp.burst_grid import BurstGrid
+from dronewatch.dsp.burst_grid import POOLED_ROWS, BurstGrid
 from dronewatch.dsp.burst_samples import HeldSamples
 from dronewatch.dsp.burst_steady import is_steady_signal, steady_candidates
 from dronewatch.dsp.records import TRUNCATED, Records, pack_findings, record_dtype
 from dronewatch.events import Finding
 
 _VIDEO_REACH_HZ = 7e6
+_STEADY_LOOK_WINDOWS = 6  # a new steady signal shows as bursts for longer than this
 
 
 class Examiner(Protocol):
@@ -33,27 +34,40 @@ class BurstStage:
     def __init__(self, grid: BurstGrid) -> None:
         self.floor = NoiseFloor(grid.columns)
         self._finder = BurstFinder(grid)
+        self._windows_to_skip = 0
 
     def process(
-        self, power: Floats, held: HeldSamples, carried_rows: int, examiner: Examiner | None, final: bool
+        self,
+        power: Floats,
+        pooled: Floats,
+        held: HeldSamples,
+        carried_rows: int,
+        examiner: Examiner | None,
+        final: bool,
     ) -> tuple[Records, int]:
         """The window's records, and how many of its last rows the next window must start with."""
-        fresh = power[carried_rows:]
+        fresh, block_rows = pooled[carried_rows // POOLED_ROWS :], BLOCK_ROWS // POOLED_ROWS
         # A short last block would make a poor estimate, and the floor so far will do for it.
-        if self.floor.spectrum is None or len(fresh) > BLOCK_ROWS // 4:
-            for block in np.array_split(fresh, max(len(fresh) // BLOCK_ROWS, 1)):
+        if self.floor.spectrum is None or len(fresh) > block_rows // 4:
+            for block in np.array_split(fresh, max(len(fresh) // block_rows, 1)):
                 self.floor.update(block)
-        if self.floor.spectrum is None:
-            return np.zeros(0, record_dtype(TENSOR_SIZE)), 0
         floor = self.floor.spectrum
-        fresh_s = held.start_s + carried_rows * held.grid.frame_s
-        found = self._steady_pieces(fresh, floor, held, fresh_s, examiner) if len(fresh) >= 4 else []
-        bursts, carry_rows = self._finder.find(power, floor, self.floor.averaged_rows, held.start_s, final)
+        if floor is None:
+            return np.zeros(0, record_dtype(TENSOR_SIZE)), 0
+        found = []
+        self._windows_to_skip = 0 if carried_rows == 0 else self._windows_to_skip - 1
+        if self._windows_to_skip <= 0 and len(fresh) > 1:
+            fresh_s = held.start_s + carried_rows * held.grid.frame_s
+            found = self._steady_pieces(fresh, floor, held, fresh_s, examiner)
+            self._windows_to_skip = 0 if found else _STEADY_LOOK_WINDOWS
+        bursts, carry_rows = self._finder.find(
+            power, pooled, floor, self.floor.averaged_rows, held.start_s, final
+        )
         found += zip(bursts, examiner.examine(bursts, held) if examiner else [[]] * len(bursts), strict=True)
         return _records(_without_video_shards(found), held), carry_rows
 
     def _steady_pieces(
-        self, power: Floats, floor: Floats, held: HeldSamples, time_s: float, examiner: Examiner | None
+        self, pooled: Floats, floor: Floats, held: HeldSamples, time_s: float, examiner: Examiner | None
     ) -> list[tuple[Burst, list[Finding]]]:
         """This block's piece of each steady signal."""
         pieces: list[tuple[Burst, list[Finding]]] = []
@@ -61,7 +75,7 @@ class BurstStage:
         for piece, columns in steady_candidates(floor, held, time_s):
             if any(_overlap(columns, other) for other in used):
                 continue
-            steady = is_steady_signal(piece, power[:, columns], floor[columns], held)
+            steady = is_steady_signal(piece, pooled[:, columns], floor[columns], held)
             findings = examiner.examine([piece], held)[0] if examiner else []
             if not steady:
                 findings = [finding for finding in findings if finding.label == "analog_video"]

@@ -12,6 +12,7 @@ from dronewatch.arrays import Floats
 from dronewatch.dsp.box_merge import occupied_band
 from dronewatch.dsp.burst import Burst
 from dronewatch.dsp.burst_features import is_more_than_noise
+from dronewatch.dsp.burst_grid import POOLED_ROWS
 from dronewatch.dsp.burst_samples import HeldSamples
 
 _SMOOTHING_COLUMNS = 7
@@ -79,15 +80,15 @@ def steady_candidates(floor: Floats, held: HeldSamples, time_s: float) -> list[t
     return candidates
 
 
-def is_steady_signal(piece: Burst, power: Floats, floor: Floats, held: HeldSamples) -> bool:
-    """Whether the piece is more than noise even where it is quietest. `power` and `floor` are its columns."""
-    stride = 1 + power.shape[1] // 64
-    line = power[:, ::stride] @ (1 / floor[::stride]) / len(floor[::stride])
-    rows = min(round(max(_STRETCH_S, 800 / piece.bandwidth_hz) / held.grid.frame_s), len(line))
+def is_steady_signal(piece: Burst, pooled: Floats, floor: Floats, held: HeldSamples) -> bool:
+    """Whether the piece is more than noise even where it is quietest. `pooled` and `floor` are its columns."""
+    row_s = POOLED_ROWS * held.grid.frame_s
+    line = np.einsum("rc,c->r", pooled, 1 / floor) / len(floor)
+    rows = min(round(max(_STRETCH_S, 800 / piece.bandwidth_hz) / row_s), len(line))
     levels = np.convolve(np.where(line > 1e-6, line, 1e3), np.full(rows, 1 / rows), "valid")
     quietest = int(levels.argmin())
     stretch = replace(
-        piece, time_s=piece.time_s + quietest * held.grid.frame_s, duration_s=rows * held.grid.frame_s
+        piece, time_s=piece.time_s + quietest * row_s, duration_s=min(rows * row_s, piece.duration_s)
     )
     mostly_bursts = np.median(line) > 8
     return bool(levels[quietest] < 1.5 and not mostly_bursts) and is_more_than_noise(stretch, held)
