@@ -19,10 +19,12 @@ logger = logging.getLogger(__name__)
 FileOpener = Callable[[], AbstractContextManager[Any]]
 
 
-def whole_samples(name: object, byte_count: int, sample_bytes: int) -> int:
-    count, spare_bytes = divmod(max(0, byte_count), sample_bytes)
-    if spare_bytes and count:
-        logger.warning("%s is cut in mid-sample: reading the %d samples before the cut", name, count)
+def whole_samples(name: object, size: int, sample_size: int, promised_count: int = 0) -> int:
+    """How many samples fit in `size`, with a warning if that shows the file to be cut."""
+    count, spare = divmod(max(0, size), sample_size)
+    if count and (spare or count < promised_count):
+        where = "in mid-sample" if spare else "short"
+        logger.warning("%s is cut %s: reading the %d samples before the cut", name, where, count)
     return count
 
 

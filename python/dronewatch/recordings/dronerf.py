@@ -2,7 +2,6 @@
 """The DroneRF data set: interleaved I and Q as text, with the band and the class in the file's name."""
 
 import codecs
-import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,9 +13,8 @@ from numpy.typing import NDArray
 
 from dronewatch.arrays import Floats
 from dronewatch.errors import InputError
+from dronewatch.recordings.binary import whole_samples
 from dronewatch.recordings.recording import Bands, Capture, Recording
-
-logger = logging.getLogger(__name__)
 
 SAMPLE_RATE_HZ = 40e6
 CENTERS_HZ = {"L": 2422e6, "H": 2462e6}
@@ -136,7 +134,7 @@ class _Table:
             self._end = tail_start + len(file.read().rstrip(b" \t\r\n,;-\x1a"))
         body = head.removeprefix(codecs.BOM_UTF8).lstrip()
         self._start = len(head) - len(body)
-        delimiter = re.search(rb"[,;\t\n]|\r(?![\r\n])", body) or re.search(rb" ", body)
+        delimiter = re.search(rb"\n|[,;\t\r](?![\r\n])", body) or re.search(rb" ", body)
         self._delimiter = delimiter[0] if delimiter else b","
 
     def count(self) -> int:
@@ -160,7 +158,7 @@ class _Table:
             yield values[:count]
 
     def _unusual_value(self, field: bytes, place: int) -> float:
-        digits = field.strip(b' "\r')
+        digits = field.rstrip(b",;\t\r").strip(b' "')
         # A leading zero is what remains of a decimal comma or a thousands separator.
         if re.fullmatch(rb"[+-]?(nan|inf|((0|[1-9]\d{0,30})(\.\d*)?|\.\d+)(e[+-]?\d+)?)", digits.lower()):
             return float(digits)
@@ -192,9 +190,7 @@ def open_csv(path: Path) -> Recording:
     """Values stay in converter counts. A file that is not named as in DroneRF has no rate or centre."""
     table = _Table(path)
     next(table.blocks(), None)  # refuses other kinds of table before any long work
-    sample_count, spare = divmod(table.count(), 2)
-    if spare and sample_count:
-        logger.warning("%s is cut in mid-sample: reading the %d samples before the cut", path, sample_count)
+    sample_count = whole_samples(path, table.count(), 2)
 
     def read(chunk_samples: int) -> Iterator[Bands]:
         chunk, filled = np.empty(2 * min(chunk_samples, sample_count), np.float32), 0

@@ -14,7 +14,7 @@ from dronewatch.errors import InputError
 
 
 @numba.njit(cache=True, nogil=True)
-def _level(values: NDArray[Any], zero: float, step: float, levelled: Floats) -> None:
+def _level(values: NDArray[Any], zero: np.float32, step: np.float32, levelled: Floats) -> None:
     for index in range(len(values)):
         levelled[index] = (np.float32(values[index]) - zero) * step
 

@@ -39,7 +39,8 @@ def open_npy(path: Path) -> Recording:
     stored_bytes = path.stat().st_size - offset
 
     if len(shape) == 1 or shape[1] == 2:
-        count = min(shape[0], whole_samples(path, stored_bytes, channel_count * sample_format.sample_bytes))
+        frame_bytes = channel_count * sample_format.sample_bytes
+        count = min(shape[0], whole_samples(path, stored_bytes, frame_bytes, shape[0]))
         read = interleaved_reader(lambda: path.open("rb"), sample_format, [(offset, count)], channel_count)
         return Recording(str(path), read, count, 0.0, captures, sample_format)
 

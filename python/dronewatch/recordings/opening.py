@@ -22,7 +22,7 @@ from dronewatch.recordings.sigmf_reader import (
     open_sigmf_archive,
 )
 from dronewatch.recordings.wav import open_wav
-from dronewatch.units import check_center, check_sample_rate, format_hz
+from dronewatch.units import CENTER_LIMITS_HZ, check_center, check_sample_rate, format_hz
 
 logger = logging.getLogger(__name__)
 
@@ -104,6 +104,8 @@ def _open(
         rates = (format_hz(hertz, "S/s") for hertz in (stated_rate_hz, recording.sample_rate_hz))
         logger.warning("%s states %s, but is read at %s as asked", name, *rates)
     if not any(centers_hz):
+        if any(abs(hertz) > CENTER_LIMITS_HZ[1] for each in recording.captures for hertz in each.centers_hz):
+            raise InputError(f"{name} states a centre above {format_hz(CENTER_LIMITS_HZ[1])}. Give --center.")
         return recording
     if len(centers_hz) != len(recording.centers_hz):
         raise InputError(f"{name} holds {len(recording.centers_hz)} band(s). Give --center once for each.")

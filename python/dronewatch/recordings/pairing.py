@@ -27,6 +27,7 @@ class _Band:
     def __init__(self, recording: Recording) -> None:
         self._captures = recording.captures
         self.starts = [capture.global_index for capture in self._captures]
+        self.resumptions = {capture.global_index for capture in self._captures if capture.follows_gap}
         stops = [capture.sample_start for capture in self._captures[1:]] + [recording.sample_count]
         self.ends = [
             _ENDLESS if stop is None else capture.global_index + stop - capture.sample_start
@@ -85,7 +86,8 @@ def pair_recordings(lower: Recording, upper: Recording) -> Recording:
     for start, end in pairwise(sorted({edge for band in bands for edge in band.starts + band.ends})):
         present, centers_hz = zip(*(band.at(start) for band in bands), strict=True)
         if any(present):
-            captures.append(Capture(total, start, centers_hz))
+            follows_gap = any(start in band.resumptions for band in bands)
+            captures.append(Capture(total, start, centers_hz, follows_gap))
             stretches.append((end - start, present))
             total += end - start
 

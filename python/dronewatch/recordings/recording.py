@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """A recording, whatever its file format."""
 
-import operator
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,10 +22,15 @@ class Capture:
     sample_start: int = 0  # among the samples that are stored
     global_index: int = 0  # among all samples since the first, the lost ones included
     centers_hz: tuple[float, ...] = (0.0,)
+    follows_gap: bool = False  # for a loss of unknown length, which `global_index` cannot show
+
+
+def capture_of(captures: Sequence[Capture], sample: int) -> Capture:
+    return captures[max(0, bisect_right(captures, sample, key=lambda each: each.sample_start) - 1)]
 
 
 def global_index_of(captures: Sequence[Capture], sample: int) -> int:
-    capture = captures[max(0, bisect_right(captures, sample, key=lambda each: each.sample_start) - 1)]
+    capture = capture_of(captures, sample)
     return capture.global_index + sample - capture.sample_start
 
 
@@ -64,18 +68,18 @@ class Recording:
 
     def retuned(self, centers_hz: Sequence[float]) -> "Recording":
         """The same samples with other centres. Later captures and annotations move along."""
-        shifts_hz = [new - old for new, old in zip(centers_hz, self.centers_hz, strict=True)]
-        captures = [
-            replace(each, centers_hz=tuple(map(operator.add, each.centers_hz, shifts_hz)))
-            for each in self.captures
-        ]
+        moves_hz = list(zip(self.centers_hz, centers_hz, strict=True))
 
-        def moved(annotation: Annotation) -> Annotation:
-            distances_hz = [abs(annotation.center_hz - old) for old in self.centers_hz]
-            shift_hz = shifts_hz[distances_hz.index(min(distances_hz))]
-            return replace(annotation, center_hz=annotation.center_hz + shift_hz)
+        def move_capture(capture: Capture) -> Capture:
+            bands = zip(capture.centers_hz, moves_hz, strict=True)
+            return replace(capture, centers_hz=tuple(hertz - old + new for hertz, (old, new) in bands))
 
-        return replace(self, captures=captures, annotations=[moved(each) for each in self.annotations])
+        def move_annotation(annotation: Annotation) -> Annotation:
+            old, new = min(moves_hz, key=lambda move: abs(annotation.center_hz - move[0]))
+            return replace(annotation, center_hz=annotation.center_hz - old + new)
+
+        captures, annotations = map(move_capture, self.captures), map(move_annotation, self.annotations)
+        return replace(self, captures=list(captures), annotations=list(annotations))
 
     def chunks(self, chunk_samples: int = CHUNK_SAMPLES) -> Iterator[Chunk]:
         if chunk_samples < 1:
@@ -83,10 +87,10 @@ class Recording:
         starts = {capture.sample_start: capture for capture in self.captures}
         position, global_index, centers_hz = 0, 0, self.centers_hz
         for bands in self.read(chunk_samples):
-            before = global_index, centers_hz
+            before, follows_gap = (global_index, centers_hz), False
             if capture := starts.get(position):
                 global_index, centers_hz = capture.global_index, capture.centers_hz
-            follows_gap = (global_index, centers_hz) != before
+                follows_gap = capture.follows_gap or (global_index, centers_hz) != before
             yield Chunk(bands, global_index / self.sample_rate_hz, centers_hz, follows_gap)
             position += len(bands[0])
             global_index += len(bands[0])

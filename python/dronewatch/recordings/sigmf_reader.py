@@ -5,7 +5,6 @@ The `sigmf` package is not used here: it is slow to import, and hashes the whole
 """
 
 import json
-import logging
 import lzma
 import math
 import tarfile
@@ -21,10 +20,8 @@ from typing import Any
 from dronewatch.errors import InputError
 from dronewatch.recordings.binary import FileOpener, interleaved_reader, whole_samples
 from dronewatch.recordings.formats import sigmf_format
-from dronewatch.recordings.recording import Capture, Recording, global_index_of, real_valued
+from dronewatch.recordings.recording import Capture, Recording, capture_of, global_index_of, real_valued
 from dronewatch.stream import Annotation
-
-logger = logging.getLogger(__name__)
 
 META_SUFFIX, DATA_SUFFIX = ".sigmf-meta", ".sigmf-data"
 ARCHIVE_SUFFIXES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip")
@@ -96,7 +93,8 @@ def _captures(tables: list[Table], origin: int, channel_count: int, sample_rate_
     for before, after in pairwise(tables):
         start = _count(after, "core:sample_start") - origin
         lost += _lost_samples(before, after, sample_rate_hz)
-        captures.append(Capture(start, start + lost, _centers(after, captures[-1].centers_hz)))
+        centers_hz = _centers(after, captures[-1].centers_hz)
+        captures.append(Capture(start, start + lost, centers_hz, bool(after.get("dronewatch:gap"))))
     return captures
 
 
@@ -105,7 +103,7 @@ def _annotation(table: Table, origin: int, recording: Recording) -> Annotation:
     start = _count(table, "core:sample_start") - origin
     count = _count(table, "core:sample_count", max(0, (recording.sample_count or 0) - start))
     first, last = global_index_of(captures, start), global_index_of(captures, start + max(1, count) - 1)
-    tuned_hz = recording.centers_hz
+    tuned_hz = capture_of(captures, start).centers_hz
     lower_hz = _number(table, "core:freq_lower_edge", min(tuned_hz) - rate_hz / 2)
     upper_hz = _number(table, "core:freq_upper_edge", max(tuned_hz) + rate_hz / 2)
     center_hz = (lower_hz + upper_hz) / 2
@@ -161,9 +159,8 @@ def _interpret(name: str, document: Any, find_data: DataFinder, given_rate_hz: f
         offset += _count(table, "core:header_bytes", 0)
         size = (following.sample_start - capture.sample_start) * frame_bytes if following else math.inf
         if offset + size > data_bytes:
-            spans.append((offset, whole_samples(name, data_bytes - offset, frame_bytes)))
-            if following:
-                logger.warning("%s lists captures beyond the end of its data: reading what is there", name)
+            promised = following.sample_start - capture.sample_start if following else 0
+            spans.append((offset, whole_samples(name, data_bytes - offset, frame_bytes, promised)))
             break
         spans.append((offset, int(size) // frame_bytes))
         offset += int(size)

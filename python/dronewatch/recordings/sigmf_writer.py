@@ -158,7 +158,8 @@ class SigmfWriter:
                 return
         else:
             self._origin_s, global_index = chunk.time_s, 0
-        self._captures.append(Capture(self.sample_count, global_index, centers_hz))
+        follows_gap = chunk.follows_gap and bool(self._captures)
+        self._captures.append(Capture(self.sample_count, global_index, centers_hz, follows_gap))
         self._unsaved = True
 
     def _global_index(self, time_s: float) -> int:
@@ -181,6 +182,8 @@ class SigmfWriter:
             table["core:frequency"] = capture.centers_hz[0]
         if len(capture.centers_hz) > 1:
             table["dronewatch:frequencies"] = capture.centers_hz
+        if capture.follows_gap:
+            table["dronewatch:gap"] = True
         if self.start_time:
             moment = self.start_time.astimezone(UTC) + timedelta(seconds=capture.global_index / self._rate_hz)
             table["core:datetime"] = moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ")

@@ -38,6 +38,8 @@ def _is_float32(head: bytes) -> bool:
     words = words[(words << 1 != 0) & np.isfinite(words.view("<f4"))]
     if len(words) < _FEWEST_VALUES or len(np.unique(words)) < 4:
         return False
+    if np.array_equal(words[4:] >> 31, words[:-4] >> 31):  # an 8-bit tone at an eighth of the rate would pass
+        return False
     # Integers that look like floats by chance still do with their halves swapped.
     return _share_of_everyday_floats(words) > 0.99 and _share_of_everyday_floats(words << 16) < 0.6
 
@@ -68,9 +70,11 @@ def _is_int8(low: NDArray[np.int8], high: NDArray[np.int8]) -> bool:
     first, second = low[used].astype(int), high[used].astype(int)
     if len(first) < _FEWEST_VALUES or min(len(np.unique(first)), len(np.unique(second))) < 6:
         return False
-    sizes = np.abs(first)
-    small = np.mean(sizes <= 48) > 0.65 and np.mean(sizes >= 2) > 0.4 and np.bincount(sizes).argmax() <= 12
-    return bool(small and abs(np.corrcoef(first, second)[0, 1]) < 0.3)
+    shares = np.bincount(np.where(first < 0, ~first, first), minlength=128) / len(first)
+    gathers_near_zero = shares[:48].sum() > 0.65 and shares.argmax() <= 12
+    # Clipped values of the other formats look like 0 and -1 here, but as a spike.
+    smoothly = shares[0] < 2 * shares[1]
+    return bool(gathers_near_zero and smoothly and abs(np.corrcoef(first, second)[0, 1]) < 0.3)
 
 
 def _whole_words(head: bytes) -> bytes:
@@ -113,5 +117,5 @@ def check_format(name: str, head: bytes, format_name: str) -> None:
 
 
 def _holds_two_floats(head: bytes) -> bool:
-    """In a float64 that was widened from fewer bits, the lower word is zero instead."""
-    return bool(np.frombuffer(_whole_words(head), "<u4")[0::2].any())
+    """In a float64 that was widened from fewer bits, the lower word has at most three bits in use."""
+    return len(np.unique(np.frombuffer(_whole_words(head), "<u4")[0::2])) > 8
