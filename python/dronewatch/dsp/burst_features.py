@@ -12,15 +12,16 @@ from dronewatch.dsp.burst_samples import HeldSamples, ladder_size
 from dronewatch.dsp.fft import fft_plan
 
 IQ_SAMPLES = 2048
-_EXCERPT_SAMPLES = 8192
+_EXCERPT_SAMPLES = 6144
 _LONGEST_EXCERPT_S = 5e-3
-_OVERSAMPLING = 1.5
-_PASSBAND = 1.25  # times the burst's width
+_OVERSAMPLING = 1.4
+_PASSBAND = 1.2  # times the burst's width
 _NARROWEST_HZ = 100e3
 _MARGIN_S = 12e-6
 
 # OFDM's useful symbol and prefix: Wi-Fi's short preamble, Wi-Fi, Wi-Fi 6, 30 kHz and 15 kHz numerologies.
 _PREFIXES_S = ((0.8e-6, 6e-6), (3.2e-6, 6e-6), (12.8e-6, 1.2e-6), (1 / 30e3, 2.4e-6), (1 / 15e3, 4.7e-6))
+_PREFIX_SYMBOLS = 40
 _TURN_LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 48)
 _LINE_DELAYS = (0, 2, 19)  # samples: symbol rates show in the first two products and chirps in the last
 _LOWEST_LINE_HZ = 4e3
@@ -56,7 +57,7 @@ def _dot(one: Floats, other: Floats) -> float:
     return total
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _shape_and_filter(spectrum: Samples, passband_bins: int, shape: Floats, padded: Samples) -> None:
     """Describe the spectrum over twice the burst's width, and lay its passband out for the inverse FFT."""
     values = spectrum.view(np.float32)
@@ -73,14 +74,17 @@ def _shape_and_filter(spectrum: Samples, passband_bins: int, shape: Floats, padd
     for part in range(_SHAPE_BINS):
         shape[part] = math.log10(shape[part] / total * _SHAPE_BINS + 0.01)
     middle, half = len(spectrum) // 2, min(passband_bins, len(padded), len(spectrum)) // 2
-    padded[:] = 0
-    for index in range(half):
-        padded[index] = spectrum[middle + index]
-    for index in range(half):
-        padded[len(padded) - half + index] = spectrum[middle - half + index]
+    target = padded.view(np.float32)
+    target[2 * half : len(target) - 2 * half] = 0
+    for source, place in (
+        (values[2 * middle :], target),
+        (values[2 * (middle - half) :], target[len(target) - 2 * half :]),
+    ):
+        for index in range(2 * half):
+            place[index] = source[index]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _envelope(power: Floats, result: Floats) -> None:
     """Constant, Gaussian or pulsed, sample by sample and over longer stretches."""
     result[0] = math.log2(max(_dot(power, power) / len(power), 0.5))
@@ -99,7 +103,7 @@ def _envelope(power: Floats, result: Floats) -> None:
         result[scale] = math.log10(variance * 4**scale + 0.01)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _lag_product(i: Floats, q: Floats, lag: int, real: Floats, imaginary: Floats) -> int:
     late_i, late_q = i[lag:], q[lag:]
     for index in range(len(late_i)):
@@ -109,50 +113,67 @@ def _lag_product(i: Floats, q: Floats, lag: int, real: Floats, imaginary: Floats
     return len(late_i)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _prefixes(i: Floats, q: Floats, power: Floats, rate_hz: float, work: Floats, result: Floats) -> None:
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _prefixes(i: Floats, q: Floats, power: Floats, rate_hz: float, result: Floats) -> None:
     """For each symbol length: the correlation overall, that in sigmas, and that of the best prefix."""
-    real, imaginary = work[0], work[1]
     result[:] = 0
     for kind, (symbol_s, prefix_s) in enumerate(_PREFIXES_S):
         lag, half = round(symbol_s * rate_hz), max(round(prefix_s * rate_hz / 2), 16)
-        if lag < 3 or lag + 2 * half > len(i):
+        count = min(len(i) - lag, _PREFIX_SYMBOLS * lag)
+        if lag < 3 or count < 2 * half:
             continue
-        count = _lag_product(i, q, lag, real, imaginary)
-        overall = math.hypot(_sum(real[:count]), _sum(imaginary[:count]))
+        total_real, total_imaginary, spread = 0.0, 0.0, 1e-9
         best, last_real, last_imaginary, last_power = 0.0, 0.0, 0.0, 1e9
         for first in range(0, count - half + 1, half):
-            part_real, part_imaginary = (
-                _sum(real[first : first + half]),
-                _sum(imaginary[first : first + half]),
+            real, imaginary, both_powers, products = (
+                np.float32(0),
+                np.float32(0),
+                np.float32(0),
+                np.float32(0),
             )
-            part_power = _sum(power[first : first + half]) + _sum(power[first + lag : first + lag + half])
-            both = (part_real + last_real) ** 2 + (part_imaginary + last_imaginary) ** 2
-            best = max(best, both / (part_power + last_power + 0.1 * half) ** 2)
-            last_real, last_imaginary, last_power = part_real, part_imaginary, part_power
+            for early in range(np.uint64(first), np.uint64(first + half)):
+                late = early + np.uint64(lag)
+                real += i[late] * i[early] + q[late] * q[early]
+                imaginary += q[late] * i[early] - i[late] * q[early]
+                both_powers += power[early] + power[late]
+                products += power[early] * power[late]
+            size = (real + last_real) ** 2 + (imaginary + last_imaginary) ** 2
+            best = max(best, size / (both_powers + last_power + 0.1 * half) ** 2)
+            last_real, last_imaginary, last_power = real, imaginary, both_powers
+            total_real, total_imaginary, spread = (
+                total_real + real,
+                total_imaginary + imaginary,
+                spread + products,
+            )
+        overall = math.hypot(total_real, total_imaginary)
         result[3 * kind] = math.sqrt(overall / count)
-        result[3 * kind + 1] = math.log1p(overall / math.sqrt(_dot(power, power[lag:]) + 1e-9))
+        result[3 * kind + 1] = math.log1p(overall / math.sqrt(spread))
         result[3 * kind + 2] = 2 * math.sqrt(best)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _turns(i: Floats, q: Floats, work: Floats, result: Floats) -> None:
     """The sine of the phase step: its autocorrelation and its histogram."""
-    count = _lag_product(i[:4096], q[:4096], 1, work[0], work[1])
+    count = _lag_product(i[:3072], q[:3072], 1, work[0], work[1])
     real, turn = work[0, :count], work[1, :count]
     for index in range(count):
         turn[index] /= np.sqrt(real[index] * real[index] + turn[index] * turn[index] + np.float32(0.01))
     histogram = result[len(_TURN_LAGS) :]
-    histogram[:] = 0
-    for index in range(0, count, 2):
-        histogram[min(int((turn[index] + 1) * (_TURN_BINS / 2)), _TURN_BINS - 1)] += 2 * _TURN_BINS / count
-    turn -= np.float32(_sum(turn) / count)
+    below_last = 0
+    for step in range(_TURN_BINS):
+        edge, below = np.float32(2 * (step + 1) / _TURN_BINS - 1), np.int32(0)
+        for index in range(count):
+            below = np.int32(below + np.int32(turn[index] < edge))
+        histogram[step], below_last = (below - below_last) * _TURN_BINS / count, below
+    mean = np.float32(_sum(turn) / count)
+    for index in range(count):
+        turn[index] -= mean
     variance = _dot(turn, turn) + 1e-6
     for index, lag in enumerate(_TURN_LAGS):
         result[index] = _dot(turn, turn[lag:]) / variance
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _measure(excerpt: Samples, rate_hz: float, lead: int, tensor: Floats, products: Samples) -> None:
     count = len(excerpt)
     work = np.empty((5, count), np.float32)
@@ -168,7 +189,7 @@ def _measure(excerpt: Samples, rate_hz: float, lead: int, tensor: Floats, produc
         tensor[index], tensor[IQ_SAMPLES + index] = i[lead + index], q[lead + index]
     features = tensor[2 * IQ_SAMPLES :]
     _envelope(power[lead : count - lead], features[_SPANS[1][0] : _SPANS[1][1]])
-    _prefixes(i, q, power, rate_hz, work, features[_SPANS[2][0] : _SPANS[2][1]])
+    _prefixes(i, q, power, rate_hz, features[_SPANS[2][0] : _SPANS[2][1]])
     _turns(i, q, work, features[_SPANS[3][0] : _SPANS[3][1]])
     for row, delay in enumerate(_LINE_DELAYS):
         used = min(
@@ -188,26 +209,23 @@ def _measure(excerpt: Samples, rate_hz: float, lead: int, tensor: Floats, produc
         product[2 * used :] = 0
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _lines(spectra: Samples, rate_hz: float, result: Floats) -> None:
     """The strongest cyclic line in each quarter octave from 4 kHz up, over the product's mean power."""
     size = spectra.shape[1]
-    folded = np.empty(size // 2, np.float32)
+    powers = np.empty(size, np.float32)
     result[:] = 0
     for row in range(len(spectra)):
         values = spectra[row].view(np.float32)
         scale = size / (_dot(values, values) + 1e-9)
-        for index in range(1, size // 2):
-            up, down = 2 * index, 2 * (size - index)
-            folded[index] = max(
-                values[up] ** 2 + values[up + 1] ** 2, values[down] ** 2 + values[down + 1] ** 2
-            )
+        for index in range(size):
+            powers[index] = values[2 * index] ** 2 + values[2 * index + 1] ** 2
         edge = _LOWEST_LINE_HZ / rate_hz * size
         for line in range(_LINE_BINS):
             low, edge = max(round(edge), 1), edge * math.exp(_LINE_STEP)
             peak = np.float32(0)
-            for index in range(low, min(max(round(edge), low + 1), size // 2)):
-                peak = max(peak, folded[index])
+            for index in range(np.uint64(low), np.uint64(min(max(round(edge), low + 1), size // 2))):
+                peak = max(peak, powers[index], powers[np.uint64(size) - index])
             result[row * _LINE_BINS + line] = math.log10(1 + peak * scale)
 
 
@@ -218,7 +236,8 @@ def describe(burst: Burst, held: HeldSamples, tensor: Floats, *, excise_tones: b
     whole_s = max(burst.duration_s + 2 * _MARGIN_S, 64 / width_hz)
     span_s = min(whole_s, _LONGEST_EXCERPT_S, _EXCERPT_SAMPLES / (_OVERSAMPLING * width_hz))
     count = math.ceil(span_s * input_rate_hz)
-    size = ladder_size(count)
+    size = ladder_size(count if span_s == whole_s else 0.85 * count)
+    count = min(count, size)
     width_bins = width_hz / input_rate_hz * size
     time_s = burst.time_s + (burst.duration_s - whole_s) / 2
     spectrum = held.spectrum(max(time_s, held.start_s), count, size, burst.center_hz, 2 * round(width_bins))
@@ -232,7 +251,7 @@ def describe(burst: Burst, held: HeldSamples, tensor: Floats, *, excise_tones: b
     _shape_and_filter(spectrum, round(_PASSBAND * width_bins), features[_SHAPE], inverse.input_array)
     inverse.execute()
     excerpt = inverse.output_array[: round(count * rate_hz / input_rate_hz)]
-    cyclic = fft_plan(len(_LINE_DELAYS), min(ladder_size(len(excerpt)), 4096))
+    cyclic = fft_plan(len(_LINE_DELAYS), min(ladder_size(len(excerpt)), 3072))
     _measure(
         excerpt, rate_hz, min(round(2 * _MARGIN_S * rate_hz), len(excerpt) // 4), tensor, cyclic.input_array
     )

@@ -6,18 +6,45 @@ from collections.abc import Sequence
 
 import numpy as np
 import scipy.fft
+from numba import njit
 
-from dronewatch.arrays import Samples
+from dronewatch.arrays import Floats, Samples
 from dronewatch.dsp.burst_grid import BurstGrid
 from dronewatch.dsp.fft import fft_plan
 
+_LEAST_THINNING = 8
 _GUARD_SAMPLES = 32  # at the output rate: keeps the transform's wrap-around out of the result
 
 
 def ladder_size(least: float) -> int:
-    """The next of 4, 5, 6 or 7 times a power of two: few enough sizes to keep a plan for each."""
+    """The next of 4, 5 or 6 times a power of two: fast sizes, and few enough to keep a plan for each."""
     step = 1 << max(math.ceil(least).bit_length() - 3, 3)
-    return math.ceil(least / step) * step
+    steps = math.ceil(least / step)
+    return (8 if steps == 7 else steps) * step
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _thin(values: Floats, first: int, turns_per_sample: float, factor: int, thinned: Samples) -> None:
+    """Every `factor`th sample from `first` on, through a band-pass at the given frequency.
+
+    The filter is a cubic spline, whose nulls lie on all the frequencies that would fold onto that one.
+    """
+    taps = np.empty((2, 8 * factor), np.float32)
+    for index in range(4 * factor):
+        x = abs(index / factor - 2)
+        weight = (2 / 3 - x * x + x**3 / 2) if x < 1 else (2 - x) ** 3 / 6
+        angle = -2 * math.pi * turns_per_sample * (index - 2 * factor)
+        real, imaginary = weight * math.cos(angle), weight * math.sin(angle)
+        taps[0, 2 * index], taps[0, 2 * index + 1] = real, -imaginary
+        taps[1, 2 * index], taps[1, 2 * index + 1] = imaginary, real
+    for index in range(len(thinned)):
+        start = 2 * (first + (index - 2) * factor)
+        total_real, total_imaginary = np.float32(0), np.float32(0)
+        if 0 <= start <= len(values) - 8 * factor:
+            for tap in range(np.uint64(8 * factor)):
+                total_real += values[np.uint64(start) + tap] * taps[0, tap]
+                total_imaginary += values[np.uint64(start) + tap] * taps[1, tap]
+        thinned[index] = complex(total_real, total_imaginary)
 
 
 class HeldSamples:
@@ -35,7 +62,10 @@ class HeldSamples:
 
         Beyond the edge of a single band the spectrum wraps round, as an aliased signal does.
         """
-        grid, plan = self.grid, fft_plan(size)
+        # A narrow slice does not need the whole transform.
+        factor = math.gcd(size, 1 << max((size // (4 * bins)).bit_length() - 1, 0))
+        factor = factor if factor >= _LEAST_THINNING else 1
+        grid, plan = self.grid, fft_plan(size // factor)
         bin_hz = grid.sample_rate_hz / size
         first = round((time_s - self.start_s) * grid.sample_rate_hz)
         result = np.zeros(bins, np.complex64)
@@ -49,12 +79,18 @@ class HeldSamples:
                 high = min(high, math.ceil((grid.edges_hz[band + 1] - lowest_hz) / bin_hz))
             if low >= high:
                 continue
-            held, lead = samples[max(first, 0) : max(first + count, 0)], min(max(-first, 0), size)
             source = plan.input_array
-            source[:lead], source[lead : lead + len(held)], source[lead + len(held) :] = 0, held, 0
+            if factor > 1:
+                used = count // factor
+                _thin(samples.view(np.float32), first, (offset + bins // 2) / size, factor, source[:used])
+            else:
+                held, lead = samples[max(first, 0) : max(first + count, 0)], min(max(-first, 0), size)
+                used = lead + len(held)
+                source[:lead], source[lead:used] = 0, held
+            source[used:] = 0
             plan.execute()
-            start = (offset + low) % size
-            straight = min(high - low, size - start)
+            start = (offset + low) % len(source)
+            straight = min(high - low, len(source) - start)
             result[low : low + straight] = plan.output_array[start : start + straight]
             result[low + straight : high] = plan.output_array[: high - low - straight]
         return result
