@@ -20,12 +20,13 @@ from dronewatch.errors import InputError
 from dronewatch.recordings.dronerf import CENTERS_HZ, SAMPLE_RATE_HZ, DroneRfName
 from dronewatch.sim.channel import Channel
 from dronewatch.sim.scene import Emitter, Receiver, Scene
-from dronewatch.sim.transmission import Band, Transmission
+from dronewatch.sim.transmission import Band, Transmission, Transmitter
 from dronewatch.sim.wifi import send, wifi_network
 from dronewatch.sim.wifi_phy import ht_packet
 
 BANDS_HZ = tuple(CENTERS_HZ.values())
 SEGMENT_S = 0.01
+TURN_S = 0.25
 MARKER = "SIMULATED.json"  # lies beside the files of each class
 MARKER_VERSION = 1
 SEGMENT_COUNTS = {"00000": 41, "10111": 18} | dict.fromkeys(
@@ -108,21 +109,23 @@ def segment_scene(
     return Scene(SAMPLE_RATE_HZ, centers_hz, duration_s, emitters, _RECEIVER, 32 * seed + int(code, 2))
 
 
-def stand_ins_in_turn(rng: np.random.Generator, duration_s: float) -> list[Emitter]:
-    """What the shipped frame models know: a quarter of the time with no transmitter, then each in turn."""
-    turn_s = duration_s / (1 + len(_RADIOS))
-    return [
-        _neighbour(rng),
-        *(
-            replace(_drone(drone, "connected", rng), start_s=turn * turn_s, stop_s=(turn + 1) * turn_s)
-            for turn, drone in enumerate(_RADIOS, 1)
-        ),
-    ]
+def _in_turn(
+    turn: int, transmitter: Transmitter, rng: np.random.Generator, band: Band
+) -> Iterator[Transmission]:
+    for packet in transmitter(rng, band):
+        if packet.start_s // TURN_S % len(LABELS) == turn:
+            yield replace(packet, label="wifi")
 
 
-def stand_in_scene(seed: int = 0, duration_s: float = 2.0, centers_hz: tuple[float, ...] = BANDS_HZ) -> Scene:
-    emitters = stand_ins_in_turn(np.random.default_rng(seed), duration_s)
-    return Scene(SAMPLE_RATE_HZ, centers_hz, duration_s, emitters, _RECEIVER, seed)
+def with_stand_ins(scene: Scene) -> Scene:
+    """What the shipped frame models know: amid other Wi-Fi, no stand-in and then A, B and C, round and round.
+
+    To the ground truth they are the Wi-Fi that they really are, from emitters 1, 2 and 3.
+    """
+    rng = np.random.default_rng(scene.seed)
+    drones = [_drone(drone, "connected", rng) for drone in _RADIOS]
+    turns = [replace(d, transmitter=partial(_in_turn, n, d.transmitter)) for n, d in enumerate(drones, 1)]
+    return replace(scene, emitters=[_neighbour(rng), *turns], receiver=_RECEIVER)
 
 
 @cache

@@ -29,7 +29,7 @@ class _Residual(nn.Module):
 
 
 def _stem(channels: int, kernel: int) -> list[nn.Module]:
-    return [OneChannel(), *_convolution(1, channels, kernel, 2), nn.ReLU()]
+    return [OneChannel(), *_convolution(1, channels, kernel, 2)]
 
 
 def resnet_stft(classes: int, width: float) -> Network:
@@ -39,7 +39,8 @@ def resnet_stft(classes: int, width: float) -> Network:
     for before, after in pairwise(channels):
         blocks += [_Residual(before, after, 2), _Residual(after, after, 1)]
     head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels[-1], classes)]
-    return Stack((SIDE, SIDE), *_stem(channels[0], 7), nn.MaxPool2d(3, 2, 1), *blocks, *head)
+    # Pooling and rectifying commute. In this order ONNX Runtime keeps the pooling out of its slow int8 form.
+    return Stack((SIDE, SIDE), *_stem(channels[0], 7), nn.MaxPool2d(3, 2, 1), nn.ReLU(), *blocks, *head)
 
 
 def compact_resnet_stft(classes: int, width: float) -> Network:
@@ -48,7 +49,7 @@ def compact_resnet_stft(classes: int, width: float) -> Network:
     blocks = [_Residual(before, after, 2) for before, after in pairwise(channels)]
     side = SIDE // 16
     head = [nn.AvgPool2d((1, side)), nn.Flatten(), nn.Linear(channels[-1] * side, classes)]
-    return Stack((SIDE, SIDE), *_stem(channels[0], 5), *blocks, *head)
+    return Stack((SIDE, SIDE), *_stem(channels[0], 5), nn.ReLU(), *blocks, *head)
 
 
 def psd_cnn(classes: int, width: float) -> Network:
