@@ -1,15 +1,15 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Checks of framer parameters, which come from model cards and flowgraphs."""
 
-import math
 from collections.abc import Collection, Sequence
 from numbers import Real
+from typing import cast
 
 from dronewatch.errors import InputError
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    return isinstance(value, Real) and not isinstance(value, bool) and -1e300 < cast(float, value) < 1e300
 
 
 def checked_count(name: str, value: float, lowest: int, highest: int) -> int:
@@ -39,6 +39,7 @@ def checked_rate(sample_rate_hz: float) -> float:
 
 
 def checked_centers(centers_hz: Sequence[float]) -> tuple[float, ...]:
-    if len(centers_hz) not in (1, 2) or not all(map(is_number, centers_hz)):
+    listed = isinstance(centers_hz, Collection) and len(centers_hz) in (1, 2)
+    if not listed or not all(map(is_number, centers_hz)):
         raise InputError(f"the centres are {centers_hz!r}: give one frequency for each of one or two bands")
     return tuple(map(float, centers_hz))
