@@ -5,6 +5,7 @@ from collections import deque
 
 import numpy as np
 from numba import njit
+from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 
 from dronewatch.arrays import Floats
 from dronewatch.dsp.burst_grid import POOLED_ROWS
@@ -13,6 +14,7 @@ _TILE_COLUMNS = 16
 _QUIET_SHARE = 0.12  # a signal that leaves less of the time idle counts as floor
 _QUIET_LIMIT = 1.5  # three and a half standard deviations of a tile of noise
 _MEMORY_BLOCKS = 20
+_SMOOTH_ROWS = 100
 _DYNAMIC_RANGE = 1e-8  # keeps the floor of a noiseless signal above rounding errors
 
 
@@ -36,8 +38,9 @@ def _strip_tiles(pooled: Floats, step: int) -> Floats:
 def _quiet_spectrum(pooled: Floats, rows: np.ndarray, tiles: Floats, levels: Floats) -> tuple[Floats, Floats]:
     """Mean spectrum of each strip's quiet tiles, and how many there are. `levels` is a first guess."""
     limits, counts = levels, levels
-    for _ in range(3):
-        limits = levels * np.float32(_QUIET_LIMIT)
+    for turn in range(3):
+        # The first guess is from the low tail, and a tight limit would keep it there.
+        limits = levels * np.float32(_QUIET_LIMIT if turn else 1.2 * _QUIET_LIMIT)
         totals, counts = np.zeros_like(levels), np.zeros_like(levels)
         for row in range(len(tiles)):
             for strip in range(len(levels)):
@@ -106,7 +109,13 @@ class NoiseFloor:
         margins = 1.04 + 0.4 / np.sqrt(counts)
         weights = np.where(levels / margins <= (levels * margins).min(axis=0), counts, 0)
         by_column = weights[:, self._strip_of_column]
-        self.spectrum = (self._gain * (spectra * by_column).sum(axis=0) / by_column.sum(axis=0)).astype(
-            np.float32
-        )
-        self.averaged_rows = POOLED_ROWS * float(np.median(weights.sum(axis=0)))
+        spectrum = self._gain * (spectra * by_column).sum(axis=0, dtype=float) / by_column.sum(axis=0)
+        averaged_rows = POOLED_ROWS * weights.sum(axis=0)
+        # A column seen only briefly may be far too low by chance.
+        is_rough = (averaged_rows < _SMOOTH_ROWS)[self._strip_of_column]
+        if is_rough.any():
+            spectrum = np.where(is_rough, np.maximum(spectrum, uniform_filter1d(spectrum, 9)), spectrum)
+        # Beside a cliff, such as a filter's edge, what leaks over would look like a strong burst.
+        cliffs = maximum_filter1d(minimum_filter1d(spectrum, 5), 17)
+        self.spectrum = np.maximum(spectrum, cliffs / 4).astype(np.float32)
+        self.averaged_rows = float(np.median(averaged_rows))

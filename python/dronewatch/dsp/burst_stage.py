@@ -46,14 +46,15 @@ class BurstStage:
         final: bool,
     ) -> tuple[Records, int]:
         """The window's records, and how many of its last rows the next window must start with."""
-        fresh, block_rows = pooled[carried_rows // POOLED_ROWS :], BLOCK_ROWS // POOLED_ROWS
+        fresh = pooled[carried_rows // POOLED_ROWS : len(power) // POOLED_ROWS]
+        block_rows = BLOCK_ROWS // POOLED_ROWS
         # A short last block would make a poor estimate, and the floor so far will do for it.
         if self.floor.spectrum is None or len(fresh) > block_rows // 4:
             for block in np.array_split(fresh, max(len(fresh) // block_rows, 1)):
                 self.floor.update(block)
-        floor = self.floor.spectrum
-        if floor is None:
+        if self.floor.spectrum is None:
             return np.zeros(0, record_dtype(TENSOR_SIZE)), 0
+        floor = self.floor.spectrum.copy()
         found = []
         self._windows_to_skip = 0 if carried_rows == 0 else self._windows_to_skip - 1
         if self._windows_to_skip <= 0 and len(fresh) > 1:
@@ -69,7 +70,7 @@ class BurstStage:
     def _steady_pieces(
         self, pooled: Floats, floor: Floats, held: HeldSamples, time_s: float, examiner: Examiner | None
     ) -> list[tuple[Burst, list[Finding]]]:
-        """This block's piece of each steady signal."""
+        """This block's piece of each steady signal. Raises `floor` under their restless skirts."""
         pieces: list[tuple[Burst, list[Finding]]] = []
         used: list[slice] = []
         for piece, columns in steady_candidates(floor, held, time_s):
@@ -82,6 +83,9 @@ class BurstStage:
             if steady or findings:
                 pieces.append((piece, findings))
                 used.append(columns)
+                margin = (columns.stop - columns.start) // 7
+                skirts = floor[max(columns.start - margin, 0) : columns.stop + margin]
+                np.maximum(skirts, np.median(floor[columns]) / 2, out=skirts)
         return pieces
 
 

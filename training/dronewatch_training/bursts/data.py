@@ -18,7 +18,7 @@ from dronewatch_training.progress import progress_bar
 LABELS = (*DRONE_WAVEFORMS, *BACKGROUND)
 SHARD_SCENES = 250
 EXAMPLE = np.dtype([("label", "u1"), ("tensor", "f2", (TENSOR_SIZE,))], align=True)
-_PER_EMITTER = 6  # more of one transmitter would teach little
+_PER_EMITTER = 8  # more of one transmitter would teach little
 _UNEXPLAINED_PER_SCENE = 2
 
 

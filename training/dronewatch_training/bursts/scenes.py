@@ -25,9 +25,9 @@ _NARROW: dict[str, tuple[float, tuple[Band, ...]]] = {
     "unknown_link": (2.0, (_2G4,)),
     "bluetooth_classic": (1.6, (_2G4,)),
     "ble_advertising": (0.7, (_2G4,)),
-    "ble_connection": (1.6, (_2G4,)),
-    "zigbee": (1.4, (_2G4,)),
-    "lorawan": (0.9, (_900,)),
+    "ble_connection": (2.2, (_2G4,)),
+    "zigbee": (1.8, (_2G4,)),
+    "lorawan": (1.2, (_900,)),
     "wireless_mouse": (0.5, (_2G4,)),
     "meter": (0.8, (_900,)),
     "lte_uplink": (0.5, (Band(1750e6, 6e6),)),
@@ -36,9 +36,9 @@ _WIDE = {
     "wifi": 5.0,
     "lte_downlink": 4.0,
     "lte_uplink": 0.7,
-    "dji_video": 3.0,
-    "dji_droneid": 1.2,
-    "analog_video": 1.3,
+    "dji_video": 4.0,
+    "dji_droneid": 1.5,
+    "analog_video": 0.6,
     "microwave": 0.7,
     "sweep": 0.6,
     "impulsive_noise": 0.4,
@@ -72,7 +72,11 @@ def _narrow(name: str, rng: np.random.Generator, band: Band) -> Iterator[Transmi
 def _wide(name: str, rng: np.random.Generator, band: Band) -> Iterator[Transmission]:
     anywhere = name in ("analog_video", "dji_droneid", "wifi", "dji_video", "lte_downlink")
     reach_hz = max(band.width_hz / 2 - 8e6, 0) + pick(rng, (0.0, 0.0, 0.1, 0.4)) * min(band.width_hz, 20e6)
-    keywords = {"center_hz": band.center_hz + rng.uniform(-reach_hz, reach_hz)} if anywhere else {}
+    keywords: dict[str, object] = (
+        {"center_hz": band.center_hz + rng.uniform(-reach_hz, reach_hz)} if anywhere else {}
+    )
+    if name == "wifi" and rng.random() < 0.12:
+        keywords["mode"] = "generator"
     heard = Band(band.center_hz, max(band.width_hz, 20e6)) if anywhere else band
     return _hurried(TRANSMITTERS[name](rng, heard, **keywords), rng, 2.5e-3)
 
@@ -96,7 +100,7 @@ def training_scene(seed: int) -> Scene:
         emitters = [_emitter(rng, False) for _ in range(rng.integers(1, 3 + min(rate_hz // 4e6, 5)))]
         emitters += [_emitter(rng, True) for _ in range(rng.random() < 0.2 and rate_hz >= 10e6)]
     elif kind < 0.98:
-        duration_s = log_uniform(rng, 0.8e-3, 14e-3)
+        duration_s = log_uniform(rng, 1e-3, 20e-3)
         emitters = [_emitter(rng, True) for _ in range(1 + (rng.random() < 0.1))]
         emitters += [_emitter(rng, False) for _ in range(pick(rng, (0, 0, 0, 1, 2)))]
     else:
