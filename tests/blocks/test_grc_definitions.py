@@ -23,9 +23,9 @@ def definition(name):
 
 def test_every_block_has_a_definition():
     modules = Path(blocks.__file__).parent.glob("*.py")
-    assert sorted(
-        path.stem for path in modules if re.search(rf"class {path.stem}\b", path.read_text())
-    ) == NAMES
+    assert (
+        sorted(path.stem for path in modules if re.search(rf"class {path.stem}\b", path.read_text())) == NAMES
+    )
 
 
 @pytest.mark.parametrize("name", NAMES)

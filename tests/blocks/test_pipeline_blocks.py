@@ -89,6 +89,15 @@ def test_classifier_sends_a_message_for_each_record_in_order(model):
     assert len(only(Detection, events_in(single))) == 150_000 // FRAME_SAMPLES
 
 
+def test_classifier_loses_no_frame_of_a_stream_without_progress_records(model, monkeypatch):
+    monkeypatch.setattr("dronewatch.blocks.classifier.PATIENCE_S", 0.01)
+    top, sink, debug = gr.top_block(), classifier(model), blocks.message_debug()
+    top.connect(blocks.null_source(4 * 4608), blocks.head(4 * 4608, 45), sink)
+    top.msg_connect(sink, "detections", debug, "store")
+    top.run()
+    assert [event.label for event in events_in(debug)] == ["quiet"] * 45
+
+
 def test_classifier_refuses_frames_of_another_size(model):
     with pytest.raises(InputError, match="reads 4096 values"):
         classifier(model, tensor_size=16384)

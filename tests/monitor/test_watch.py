@@ -1,17 +1,19 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 import gc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from block_kit import FRAME_SAMPLES, RATE_HZ, loudness_model, noise, only, with_drone
-from dronewatch.blocks.base import Block
 from dronewatch.errors import InputError
 from dronewatch.events import Alert, Detection
 from dronewatch.inference.classifier import Classifier
 from dronewatch.monitor import watch
 from dronewatch.recordings.recording import Capture, Recording
 from dronewatch.reports import Health, Summary
+from dronewatch.sim.scenes import named_scene
 from dronewatch.tracking.tracker import Tracker
+from gnuradio import gr
 
 
 @pytest.fixture(scope="module")
@@ -121,13 +123,21 @@ def test_a_fault_ends_an_endless_run(owner, method, model, monkeypatch):
         list(watch(endless(), model=model))
 
 
-def test_a_run_that_is_left_early_stops_and_frees_its_blocks(model):
-    def count_blocks():
-        gc.collect()
-        return sum(issubclass(type(each), Block) for each in gc.get_objects())
-
-    before, events = count_blocks(), watch(endless(), model=model)
+def test_a_run_that_is_left_early_stops_and_frees_its_buffers(model):
+    gc.collect()
+    before, events = gr.gr_python.buffer_ncurrently_allocated(), watch(endless(), model=model)
     next(events)
-    assert count_blocks() > before
+    assert gr.gr_python.buffer_ncurrently_allocated() > before
     events.close()
-    assert count_blocks() <= before
+    assert gr.gr_python.buffer_ncurrently_allocated() <= before
+
+
+def test_the_default_model_gives_the_same_bits_however_the_samples_come():
+    samples = np.concatenate([chunk.bands[0] for chunk in named_scene("demo", duration_s=0.3).chunks()])
+    model, runs = Classifier(), []
+    for step in (1 << 18, 50_021):
+        stream = replace(recording(samples, step, captures=[Capture(0, 0, (2.44e9,))]), sample_rate_hz=40e6)
+        runs.append(list(watch(stream, model=model)))
+    assert len(only(Detection, runs[0])) > 32
+    assert only(Health, runs[0])[-1].noise_floor_db is not None
+    assert runs[0] == runs[1]

@@ -43,6 +43,12 @@ class Supervisor:
         finally:
             _supervisor.reset(token)
 
+    def release(self) -> None:
+        """Once the flowgraph has stopped for good: free its buffers now, not at some later collection."""
+        while self.blocks:
+            vars(self.blocks.pop()).clear()
+        self.on_fault = end_process
+
 
 _PROCESS_SUPERVISOR = Supervisor(end_process)
 _supervisor = ContextVar("supervisor", default=_PROCESS_SUPERVISOR)

@@ -1,16 +1,20 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The classifier sink."""
 
+import time
 from pathlib import Path
 
 import numpy as np
 
+from dronewatch.blocks.base import GATHER_S
 from dronewatch.blocks.event_block import EventBlock
 from dronewatch.blocks.messages import BATCHES, DETECTIONS
-from dronewatch.dsp.records import HEADER_FLOATS, record_dtype
+from dronewatch.dsp.records import HEADER_FLOATS, PROGRESS, record_dtype
 from dronewatch.errors import InputError
 from dronewatch.inference.card import DEFAULT_MODEL
 from dronewatch.inference.classifier import BATCH_FRAMES, Classifier
+
+PATIENCE_S = 1.0  # after which frames that no progress record follows are classified all the same
 
 
 class classifier(EventBlock):
@@ -38,11 +42,19 @@ class classifier(EventBlock):
         super().__init__("classifier", inputs=[record], ports=[DETECTIONS, BATCHES])
         self.grow_input_buffers(BATCH_FRAMES)
         self.model = model
+        self._waited_s = 0.0
 
     def general_work(self, inputs: list[np.ndarray], outputs: list[np.ndarray]) -> int:
         records = inputs[0][:BATCH_FRAMES].reshape(-1).view(record_dtype(self.model.tensor_size))
-        events = self.model.detect(records)
-        self.consume_each(len(records))
+        # A network's last bits depend on its batch, so batches end where the stream says, not the scheduler.
+        ends = (np.flatnonzero(records["flags"] & PROGRESS) + 1).tolist()
+        if not ends and len(records) < BATCH_FRAMES and self._waited_s < PATIENCE_S:
+            time.sleep(GATHER_S)
+            self._waited_s += GATHER_S
+            return 0
+        ends, self._waited_s = ends or [len(records)], 0.0
+        events = [event for batch in np.split(records, ends)[:-1] for event in self.model.detect(batch)]
+        self.consume_each(ends[-1])
         self.publish(DETECTIONS, events)
         self.publish(BATCHES, events)
         return 0

@@ -63,6 +63,11 @@ class FramerBlock(AlignedBlock):
         self._emit_records(self.framer.flush())
         self._report_health()
 
+    def release(self) -> None:
+        """After the last run. Through its message port a hierarchical block holds itself, buffers and all."""
+        self.msg_disconnect(self.outlet, HEALTH, self, HEALTH)
+        self.disconnect_all()
+
     def _emit_records(self, records: Records) -> None:
         self.emit(records.view(np.float32).reshape(-1, self.vector_length))
 

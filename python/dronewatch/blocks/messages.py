@@ -86,7 +86,7 @@ def to_message(event: Event) -> Message:
 
 def to_batch(events: Sequence[Event]) -> Message:
     """Many events of one model in one message, at a fraction of the cost of a dictionary each."""
-    rows, notes, labels = [], [], []
+    rows, notes, labels = [], [], list[str]()
     for event in events:
         if isinstance(event, Detection):
             box = (event.time_s, event.duration_s, event.center_hz, event.bandwidth_hz, event.snr_db)
@@ -105,8 +105,10 @@ def _from_batch(message: Message) -> list[Event]:
     events: list[Event] = []
     for note in notes:
         if isinstance(note, str):
-            row = next(rows)
-            events.append(Detection(note, *row[:6], bool(row[6]), dict(zip(labels, row[7:], strict=True))))
+            confidence, time_s, duration_s, center_hz, bandwidth_hz, snr_db, truncated, *shares = next(rows)
+            box = (time_s, duration_s, center_hz, bandwidth_hz, snr_db)
+            probabilities = dict(zip(labels, shares, strict=True))
+            events.append(Detection(note, confidence, *box, bool(truncated), probabilities))
             continue
         if note["type"] == "burst":
             next(rows)

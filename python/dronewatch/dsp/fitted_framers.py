@@ -97,5 +97,5 @@ class PerBandFramer:
 
 
 def _in_order(parts: list[Records]) -> Records:
-    records = np.concatenate(parts)
+    records: Records = np.concatenate(parts)
     return records[np.lexsort((records["flags"] & PROGRESS == 0, records["time_s"]))]

@@ -117,6 +117,9 @@ class Monitor:
             self._collector.abandoned = True
             self._top.stop()
             self._waiter.join(JOIN_S if self._interrupted or self._fault else 3 * JOIN_S)
+            if not self.is_stuck:
+                self._framer.release()
+                self._supervisor.release()
         if self._fault:
             raise self._fault
         yield [self._summary()]

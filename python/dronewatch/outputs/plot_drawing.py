@@ -5,6 +5,7 @@ import io
 import itertools
 import warnings
 from dataclasses import dataclass, field
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -17,7 +18,7 @@ from matplotlib.patches import Patch
 
 from dronewatch.dsp.waterfall import Strip
 from dronewatch.events import Alert, Detection
-from dronewatch.labels import BACKGROUND, DECODED_LINKS, DRONE_WAVEFORMS
+from dronewatch.labels import BACKGROUND
 from dronewatch.outputs.terminal import counted, printable
 from dronewatch.reports import Summary
 from dronewatch.units import format_hz
@@ -25,8 +26,9 @@ from dronewatch.units import format_hz
 _PAPER, _INK, _FAINT = "#0d1117", "#e6edf3", "#8b949e"
 _POWER = LinearSegmentedColormap.from_list("power", ["#070b14", "#16294a", "#3b6296", "#93b4d9", "#ffffff"])
 _LOUD = ("#ff4d5e", "#ffb020", "#ff6ee7", "#fff04d", "#ff8552", "#ffb3c0")
-_CALM = ("#2fbf9b", "#49a8ff", "#8fce5a", "#a58cf0", "#3fd0e0", "#b9a77c", "#8b949e")
-_STYLE = {
+_CALM = ("#2fbf9b", "#49a8ff", "#8fce5a", "#a58cf0", "#3fd0e0", "#6f86d6", "#8b949e")
+_GUESS = "#9c7f68"
+_STYLE: dict[Any, Any] = {
     "figure.facecolor": _PAPER,
     "axes.facecolor": _PAPER,
     "axes.edgecolor": "#30363d",
@@ -78,10 +80,10 @@ class _Drawing:
         assert picture.summary
         self._picture, self._counts = picture, picture.summary.labels
         alerted = [alert.label for alert in picture.overview.alerts]
-        known = [label for label in self._counts if label in (*DRONE_WAVEFORMS, *DECODED_LINKS)]
-        self._loud = dict(zip(dict.fromkeys(alerted + known), itertools.cycle(_LOUD)))
-        calm = dict.fromkeys([*BACKGROUND, *self._counts])
-        self._colors = dict(zip(calm, itertools.cycle(_CALM))) | self._loud
+        # Only what alerted stands out: a drone's label on a stray burst is the network's guess.
+        self._loud = dict(zip(dict.fromkeys(alerted), itertools.cycle(_LOUD)))
+        calm = dict(zip(BACKGROUND, itertools.cycle(_CALM)))
+        self._colors = dict.fromkeys(self._counts, _GUESS) | calm | self._loud
 
         zooms = sorted((zoom for zoom in picture.zooms if zoom.strips), key=lambda zoom: zoom.start_s)
         height = 9.6 if zooms else 7.2
@@ -137,7 +139,8 @@ class _Drawing:
             axes = self.figure.add_subplot(rows[row])
             for center_hz in centers_hz:
                 if (strip := panel.strips.get(center_hz)) and strip.power_db.size:
-                    edges_mhz = ((center_hz - half_hz) / 1e6, (center_hz + half_hz) / 1e6)
+                    middle_hz = center_hz - half_hz / strip.power_db.shape[1]  # bins are drawn by their edges
+                    edges_mhz = ((middle_hz - half_hz) / 1e6, (middle_hz + half_hz) / 1e6)
                     _spectrogram(axes, strip, (strip.start_s * scale, strip.end_s * scale, *edges_mhz))
             axes.set_xlim(panel.start_s * scale, max(panel.end_s, panel.start_s + 1e-6) * scale)
             axes.set_ylim((centers_hz[-1] - half_hz) / 1e6, (centers_hz[0] + half_hz) / 1e6)
@@ -154,7 +157,7 @@ class _Drawing:
         bursts = [each for each in panel.bursts if low_mhz <= each.center_hz / 1e6 <= high_mhz]
         crowded = sum(each.label not in self._loud for each in bursts) > _MOST_BACKGROUND_BOXES
         tags = _Tags(axes)
-        if crowded or panel is self._picture.overview:
+        if panel is self._picture.overview:
             for alert in panel.alerts[:_MOST_TAGS]:
                 if low_mhz <= alert.center_hz / 1e6 <= high_mhz:
                     point = (
@@ -172,7 +175,7 @@ class _Drawing:
                 PolyCollection(boxes, facecolors="none", edgecolors=color, linewidths=width, zorder=2 + loud),
                 autolim=False,
             )
-            if not (panel is self._picture.overview and label in (alert.label for alert in panel.alerts)):
+            if not (panel is self._picture.overview and loud):
                 corners = [box[-1] for box in boxes]
                 tags.place(printable(label), corners[len(boxes) // 2 :][:20] + corners[:20], color, bold=loud)
 
@@ -192,8 +195,10 @@ class _Tags:
             y = min(y + 6, frame.y1 - height) - drop * height
             if all(abs(y - y0) >= height or x > x1 or x + width < x0 for x0, x1, y0 in self._taken):
                 self._taken.append((x, x + width, y))
+                time, megahertz = self._axes.transData.inverted().transform((x, y))
                 self._axes.text(
-                    *self._axes.transData.inverted().transform((x, y)),
+                    time,
+                    megahertz,
                     text,
                     color=_PAPER if bold else color,
                     fontsize=9,
