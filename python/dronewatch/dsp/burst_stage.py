@@ -21,7 +21,9 @@ _STEADY_LOOK_WINDOWS = 6  # a new steady signal shows as bursts for longer than 
 
 
 class Examiner(Protocol):
-    def examine(self, bursts: list[Burst], reader: BasebandReader) -> list[list[Finding]]: ...
+    def examine(
+        self, bursts: list[Burst], reader: BasebandReader, video_only: bool = False
+    ) -> list[list[Finding]]: ...
 
 
 def _overlap(one: slice, other: slice) -> bool:
@@ -77,9 +79,7 @@ class BurstStage:
             if any(_overlap(columns, other) for other in used):
                 continue
             steady = is_steady_signal(piece, pooled[:, columns], floor[columns], held)
-            findings = examiner.examine([piece], held)[0] if examiner else []
-            if not steady:
-                findings = [finding for finding in findings if finding.label == "analog_video"]
+            findings = examiner.examine([piece], held, video_only=not steady)[0] if examiner else []
             if steady or findings:
                 pieces.append((piece, findings))
                 used.append(columns)

@@ -1,21 +1,51 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Which annotation each found burst came from."""
+"""Pairs found bursts with annotations."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dronewatch.events import Detection
 from dronewatch.stream import Annotation
 
 NO_MATCH = -1
 _FAINTEST_EXCESS = 0.03  # over the noise, averaged across the burst's box
 _UNKNOWN_SNR_DB = 20.0
+_LEAST_COVER = 0.1
 
 
-def _overlaps(starts: np.ndarray, lengths: np.ndarray, start: float, length: float) -> np.ndarray:
-    """The share of (start, length) that each of the others covers."""
-    return np.maximum(np.minimum(starts + lengths, start + length) - np.maximum(starts, start), 0) / length
+class _Boxes:
+    """Boxes in order of time, so that each look-up touches only its neighbours."""
+
+    def __init__(self, boxes: Sequence[Annotation | Detection]) -> None:
+        self.order = np.argsort([box.time_s for box in boxes], kind="stable")
+        table = np.array([(box.time_s, box.duration_s, box.center_hz, box.bandwidth_hz) for box in boxes])
+        self._starts_s, durations_s, centers_hz, widths_hz = table.reshape(-1, 4)[self.order].T
+        self._ends_s, self._lows_hz, self._highs_hz = (
+            self._starts_s + durations_s,
+            centers_hz - widths_hz / 2,
+            centers_hz + widths_hz / 2,
+        )
+        self._latest_ends_s = np.maximum.accumulate(self._ends_s)
+        self.areas = np.array([box.duration_s * box.bandwidth_hz for box in boxes])
+
+    def cover(
+        self, time_s: float, duration_s: float, center_hz: float, width_hz: float
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """The indices of the boxes near this one, and the share of it that each covers."""
+        near = slice(
+            np.searchsorted(self._latest_ends_s, time_s), np.searchsorted(self._starts_s, time_s + duration_s)
+        )
+        shared_s = np.minimum(self._ends_s[near], time_s + duration_s) - np.maximum(
+            self._starts_s[near], time_s
+        )
+        shared_hz = np.minimum(self._highs_hz[near], center_hz + width_hz / 2) - np.maximum(
+            self._lows_hz[near], center_hz - width_hz / 2
+        )
+        return self.order[near], np.maximum(shared_s, 0) * np.maximum(shared_hz, 0) / max(
+            duration_s * width_hz, 1e-9
+        )
 
 
 def match_bursts(
@@ -26,27 +56,30 @@ def match_bursts(
     `bursts` has the fields of a record. A box that no annotation accounts for gets NO_MATCH.
     """
     matches, shares = np.full(len(bursts), NO_MATCH), np.zeros(len(bursts))
-    if not annotations:
-        return matches, shares
-    order = np.argsort([each.time_s for each in annotations], kind="stable")
-    ordered = [annotations[index] for index in order]
-    times_s, durations_s, centers_hz, widths_hz = np.array(
-        [(each.time_s, each.duration_s, each.center_hz, each.bandwidth_hz) for each in ordered]
-    ).T
+    boxes = _Boxes(annotations)
     levels = 10 ** (
-        np.array([_UNKNOWN_SNR_DB if each.snr_db is None else each.snr_db for each in ordered]) / 10
+        np.array([_UNKNOWN_SNR_DB if each.snr_db is None else each.snr_db for each in annotations]) / 10
     )
-    labels = np.unique([each.label for each in ordered], return_inverse=True)[1]
-    latest_ends_s = np.maximum.accumulate(times_s + durations_s)
-    fields = bursts[["time_s", "duration_s", "center_hz", "bandwidth_hz", "snr_db"]].tolist()
-    for row, (time_s, duration_s, center_hz, width_hz, snr_db) in enumerate(fields):
-        near = slice(np.searchsorted(latest_ends_s, time_s), np.searchsorted(times_s, time_s + duration_s))
-        power = levels[near] * _overlaps(times_s[near], durations_s[near], time_s, duration_s)
-        power *= _overlaps(
-            centers_hz[near] - widths_hz[near] / 2, widths_hz[near], center_hz - width_hz / 2, width_hz
-        )
+    labels = np.unique([each.label for each in annotations], return_inverse=True)[1]
+    for row, (*box, snr_db) in enumerate(
+        bursts[["time_s", "duration_s", "center_hz", "bandwidth_hz", "snr_db"]].tolist()
+    ):
+        near, covered = boxes.cover(*box)
+        power = levels[near] * covered
         if power.sum() > max(_FAINTEST_EXCESS, 10 ** (min(snr_db, _UNKNOWN_SNR_DB) / 10) / 30):
             by_label = np.bincount(labels[near], power)
-            best = np.where(labels[near] == by_label.argmax(), power, 0).argmax()
-            matches[row], shares[row] = order[near][best], by_label.max() / power.sum()
+            matches[row] = near[np.where(labels[near] == by_label.argmax(), power, 0).argmax()]
+            shares[row] = by_label.max() / power.sum()
     return matches, shares
+
+
+def match_annotations(
+    annotations: Sequence[Annotation], detections: Sequence[Detection]
+) -> list[Detection | None]:
+    """For each annotation, the detection whose box is most like its own, if any covers a tenth of it."""
+    boxes, matches = _Boxes(detections), []
+    for each in annotations:
+        near, covered = boxes.cover(each.time_s, each.duration_s, each.center_hz, each.bandwidth_hz)
+        likeness = np.where(covered > _LEAST_COVER, covered**2 / boxes.areas[near], 0)
+        matches.append(detections[near[likeness.argmax()]] if likeness.any() else None)
+    return matches

@@ -4,19 +4,28 @@
 from pathlib import Path
 
 import click
+import numpy as np
 import torch
 from dronewatch.dsp.burst_framer import SAMPLE_RATES_HZ
 from dronewatch.inference.card import ModelCard
-from dronewatch.labels import DRONE_WAVEFORMS
+from dronewatch.labels import CONTROL_LINKS, DRONE_WAVEFORMS
 
 from dronewatch_training.bursts.calibration import calibrate
 from dronewatch_training.bursts.data import LABELS, simulated_examples
-from dronewatch_training.bursts.network import BurstNetwork, augment
+from dronewatch_training.bursts.network import BurstNetwork, augment, class_weights
+from dronewatch_training.examples import Examples
 from dronewatch_training.export import export
-from dronewatch_training.loop import Settings, balanced_weights, example_logits, fit
+from dronewatch_training.files import check_writable
+from dronewatch_training.loop import Settings, example_logits, fit
 from dronewatch_training.progress import console
 
 FIRST_VALIDATION_SEED = 900_000  # test seeds start at 1,000,000
+
+
+def _only(labels: tuple[str, ...], examples: Examples) -> Examples:
+    numbers = np.array([labels.index(label) if label in labels else -1 for label in LABELS])[examples.labels]
+    rows = np.flatnonzero(numbers >= 0)
+    return Examples(examples.tensors, numbers[rows], rows)
 
 
 @click.command()
@@ -27,17 +36,18 @@ FIRST_VALIDATION_SEED = 900_000  # test seeds start at 1,000,000
 @click.option(
     "--cache", type=click.Path(file_okay=False, path_type=Path), help="Keeps bursts and checkpoints."
 )
-def main(output: Path, scenes: int, epochs: int, seed: int, cache: Path | None) -> None:
+@click.option("--without", type=click.Choice(CONTROL_LINKS), help="Leave a family out, to test rejection.")
+def main(output: Path, scenes: int, epochs: int, seed: int, cache: Path | None, without: str | None) -> None:
     """Train the burst model on simulated scenes. Writes OUTPUT, and its weights for fine-tuning beside it."""
-    if cache:
-        cache.mkdir(parents=True, exist_ok=True)
-    examples = simulated_examples(range(scenes), cache)
-    validation = simulated_examples(
-        range(FIRST_VALIDATION_SEED, FIRST_VALIDATION_SEED + max(scenes // 16, 5)), cache
+    check_writable(output)
+    labels = tuple(label for label in LABELS if label != without)
+    validation_seeds = range(FIRST_VALIDATION_SEED, FIRST_VALIDATION_SEED + max(scenes // 16, 5))
+    examples, validation = (
+        _only(labels, simulated_examples(seeds, cache)) for seeds in (range(scenes), validation_seeds)
     )
     torch.manual_seed(seed)
-    network = BurstNetwork(len(LABELS))
-    weights = tuple(weight**0.3 for weight in balanced_weights(examples.labels, len(LABELS)))
+    network = BurstNetwork(len(labels))
+    weights = class_weights(examples.labels, labels)
     history = fit(
         network,
         examples,
@@ -46,20 +56,21 @@ def main(output: Path, scenes: int, epochs: int, seed: int, cache: Path | None) 
         ),
         validation=validation,
         augment=augment,
-        checkpoint=cache and cache / f"checkpoint-{scenes}-{epochs}-{seed}.pt",
+        checkpoint=cache and cache / f"checkpoint-{scenes}-{epochs}-{seed}-{without or 'all'}.pt",
         on_epoch=lambda number, epoch: console.print(f"epoch {number}: {epoch}"),
     )
     calibration = calibrate(example_logits(network, validation), validation.labels)
     card = ModelCard(
         architecture="burst-dc-cnn",
-        labels=LABELS,
-        drone_labels=DRONE_WAVEFORMS,
+        labels=labels,
+        drone_labels=tuple(label for label in labels if label in DRONE_WAVEFORMS),
         framer="burst",
         sample_rates_hz=SAMPLE_RATES_HZ,
         trained_on=f"{len(examples)} bursts of {scenes} simulated scenes; no real recording",
         rejection_threshold=calibration.rejection_threshold,
         details={
-            "command": f"python -m dronewatch_training.bursts {output.name} --scenes {scenes} --epochs {epochs} --seed {seed}",
+            "command": f"python -m dronewatch_training.bursts {output.name} --scenes {scenes} --epochs {epochs} --seed {seed}"
+            + (f" --without {without}" if without else ""),
             "simulated_validation_accuracy": round(history[-1].validation_accuracy or 0, 4),
             "simulated_calibration_error": round(calibration.error, 4),
         },

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The burst network: a compact DC-CNN on the samples, joined with the framer's measurements."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from dronewatch.arrays import Floats
@@ -9,6 +11,7 @@ from torch import Tensor, nn
 
 from dronewatch_training.complex_layers import ComplexBatchNorm, ComplexConv1d, ComplexReLU, Modulus
 from dronewatch_training.examples import Indices
+from dronewatch_training.loop import balanced_weights
 from dronewatch_training.network import Network
 
 _HIDDEN = 256
@@ -59,6 +62,12 @@ class BurstNetwork(Network):
 
     def forward(self, iq: Tensor, measurements: Tensor) -> Tensor:
         return self.head(self.embed(iq, measurements))
+
+
+def class_weights(numbers: Indices, labels: Sequence[str]) -> tuple[float, ...]:
+    """Rare classes count for a little more. So does Bluetooth, which is everywhere and looks like a drone."""
+    weights = np.array(balanced_weights(numbers, len(labels))) ** 0.3
+    return tuple(np.where(np.array(labels) == "bluetooth", 2 * weights, weights).tolist())
 
 
 def augment(tensors: Floats, labels: Indices, rng: np.random.Generator) -> Floats:
