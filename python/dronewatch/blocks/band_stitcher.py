@@ -9,7 +9,7 @@ from dronewatch.arrays import Samples
 from dronewatch.blocks.aligned_block import AlignedBlock
 from dronewatch.blocks.messages import Tags, radio_tags
 from dronewatch.dsp.stitcher import Stitcher
-from dronewatch.stream import Chunk
+from dronewatch.stream import CHUNK_SAMPLES, Chunk
 
 
 class band_stitcher(AlignedBlock):
@@ -26,6 +26,7 @@ class band_stitcher(AlignedBlock):
     ) -> None:
         stitcher = Stitcher(sample_rate_hz, centers_hz, match_gain)
         super().__init__("band_stitcher", sample_rate_hz, centers_hz, np.complex64)
+        self.outlet.set_output_multiple(CHUNK_SAMPLES)  # only until the start: it sizes the buffer
         self.stitcher = stitcher
         self._tags: Tags = radio_tags(0.0, stitcher.center_hz, stitcher.output_rate_hz)
 

@@ -63,6 +63,50 @@ def _add_power(spectra: Floats, targets: Indices, sums: Floats) -> None:
             sums[target, index] += real * real + imaginary * imaginary
 
 
+@kernel
+def _arrange(sums: Floats, dc_row: int, power: Floats, levels: Floats) -> None:
+    """Turn (band, frame, column, bin) into images, lowest frequency first, and measure their parts."""
+    band_count, _, columns, bins = sums.shape
+    spectrum = np.empty(bins, np.float32)
+    for frame in range(len(power)):
+        for band in range(band_count):
+            spectrum[:] = 0
+            for column in range(columns):
+                cells, image = sums[band, frame, column], power[frame, band * bins * columns + column :]
+                for index in range(bins):
+                    spectrum[index] += cells[index] / np.float32(columns)
+                for index in range(bins):
+                    image[np.uint64((index ^ dc_row) * columns)] = cells[index]
+            spectrum[-1] = spectrum[0] = spectrum[1] = spectrum[2]  # the receiver's DC offset is no signal
+            for part, row in enumerate(spectrum.reshape(PARTS, -1)):
+                levels[frame, band, part] = row.sum()
+
+
+@kernel
+def _median(power: Floats) -> np.float32:
+    """Positive floats sort as their bits do, and finding those one by one is faster than partitioning."""
+    words, found = power.view(np.int32), np.zeros(1, np.int32)
+    for bit in range(30, -1, -1):
+        trial, below = np.int32(found[0] | 1 << bit), np.int32(0)
+        for index in range(len(words)):
+            below = np.int32(below + (words[index] < trial))
+        if below <= len(words) // 2:
+            found[0] = trial
+    return found.view(np.float32)[0]
+
+
+@kernel
+def _limit_range(power: Floats, normalize: bool) -> None:
+    for cells in power:
+        peak = np.int32(0)
+        for word in cells.view(np.int32):
+            peak = max(peak, word)
+        least = np.int32(peak).view(np.float32) * DYNAMIC_RANGE + TINY
+        unit = max(_median(cells), least) if normalize else np.float32(1)
+        for index in range(len(cells)):
+            cells[index] = max(cells[index], least) / unit
+
+
 class PowerFramer(FixedFramer):
     """A tensor of mean power in bels, by frequency and then by column. Only sums are kept, never a frame.
 
@@ -106,7 +150,10 @@ class PowerFramer(FixedFramer):
             for span, sums in zip(spans, self._sums, strict=True):
                 self._add_pieces(span, starts, targets, sums.reshape(-1, self._bins))
         if len(slots):
-            tensors[slots, HEADER_FLOATS:] = self._finish(self._sums[:, : len(slots)], levels)
+            power = np.empty((len(slots), self.tensor_size), np.float32)
+            _arrange(self._sums, 0 if self._folded else self._bins // 2, power, levels)
+            _limit_range(power, self._normalize)
+            tensors[slots, HEADER_FLOATS:] = np.log10(power, out=power)
             self._sums = self._sums[:, len(slots) :].copy()
 
     def _add_pieces(self, span: Span, starts: Indices, targets: Indices, sums: Floats) -> None:
@@ -116,15 +163,3 @@ class PowerFramer(FixedFramer):
             load(span, starts[batch], self._window, transform.inputs)
             transform.execute()
             _add_power(transform.outputs, targets[batch], sums)
-
-    def _finish(self, sums: Floats, levels: Floats) -> Floats:
-        by_frame = np.ascontiguousarray(sums.transpose(1, 0, 3, 2))  # frame, band, bin, column
-        spectra = by_frame.mean(axis=3)
-        spectra[..., [0, 1, -1]] = spectra[..., 2:3]  # the receiver's DC offset is no signal
-        levels[:] = spectra.reshape(*levels.shape[:2], PARTS, -1).mean(axis=3)
-        power = (by_frame if self._folded else np.fft.fftshift(by_frame, axes=2)).reshape(len(levels), -1)
-        bels = np.log10(np.maximum(power, power.max(axis=1, keepdims=True) * DYNAMIC_RANGE + TINY))
-        if self._normalize:
-            middle = bels.shape[1] // 2
-            bels -= np.partition(bels, middle, axis=1)[:, middle, None]
-        return bels
