@@ -46,7 +46,7 @@ class Supervisor:
     def release(self) -> None:
         """Once the flowgraph has stopped for good: free its buffers now, not at some later collection."""
         while self.blocks:
-            vars(self.blocks.pop()).clear()
+            self.blocks.pop().__dict__.clear()
         self.on_fault = end_process
 
 

@@ -47,7 +47,7 @@ class classifier(EventBlock):
     def general_work(self, inputs: list[np.ndarray], outputs: list[np.ndarray]) -> int:
         records = inputs[0][:BATCH_FRAMES].reshape(-1).view(record_dtype(self.model.tensor_size))
         # A network's last bits depend on its batch, so batches end where the stream says, not the scheduler.
-        ends = (np.flatnonzero(records["flags"] & PROGRESS) + 1).tolist()
+        ends = (np.flatnonzero(np.bitwise_and(records["flags"], PROGRESS)) + 1).tolist()
         if not ends and len(records) < BATCH_FRAMES and self._waited_s < PATIENCE_S:
             time.sleep(GATHER_S)
             self._waited_s += GATHER_S

@@ -98,4 +98,4 @@ class PerBandFramer:
 
 def _in_order(parts: list[Records]) -> Records:
     records: Records = np.concatenate(parts)
-    return records[np.lexsort((records["flags"] & PROGRESS == 0, records["time_s"]))]
+    return records[np.lexsort((np.bitwise_and(records["flags"], PROGRESS) == 0, records["time_s"]))]
