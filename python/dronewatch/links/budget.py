@@ -2,10 +2,15 @@
 """Rations decoding work by signal time, so that a recording gives the same result on any computer."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from typing import TypeVar
+
+import numpy as np
 
 from dronewatch.arrays import Samples
 from dronewatch.dsp.burst import BasebandReader, Burst
+
+Item = TypeVar("Item")
 
 _SAVED_S = 0.6  # of signal time: how much unspent allowance is kept
 _STARTING_S = 4.0  # of signal time: the allowance that a stream starts with, so that a clip is read whole
@@ -23,6 +28,7 @@ class Budget:
         self._share = share
         self._capacity_s = share * _SAVED_S
         self._balance_s = share * _STARTING_S
+        self._rng = np.random.default_rng(0)
         self._time_s: float | None = None
         self._since_forgetting_s = 0.0
         self._tries: dict[Hashable, float] = {}
@@ -47,6 +53,11 @@ class Budget:
     @property
     def plentiful(self) -> bool:
         return self._balance_s > self._capacity_s
+
+    def sample(self, items: Sequence[Item], most: int) -> list[Item]:
+        """In a seeded random order, as a period can keep step with the windows. Few when work is short."""
+        order = self._rng.permutation(len(items))[: None if self.plentiful else most]
+        return [items[index] for index in order.tolist()]
 
     def grant(self, kind: Hashable) -> bool:
         """Whether to try a burst of this kind now."""
@@ -76,19 +87,14 @@ def burst_kind(burst: Burst, center_hz: float) -> tuple[int, ...]:
     return round(center_hz / 4e6), round(burst.snr_db / 5), round(2 * math.log2(max(burst.duration_s, 1e-5)))
 
 
-def centers_within(burst: Burst, width_hz: float, step_hz: float) -> list[float]:
-    """Where a signal of this width may be centred in a box that may also hold others, at most a step apart."""
+def likely_centers(burst: Burst, width_hz: float, step_hz: float, reader: BasebandReader) -> list[float]:
+    """Where a signal of this width may be centred, in a box that may be cut short or hold others too."""
     room_hz = burst.bandwidth_hz - width_hz
-    count = math.ceil(room_hz / step_hz) + 1 if room_hz > step_hz else 1
-    return [
-        burst.center_hz + room_hz * (index - (count - 1) / 2) / max(count - 1, 1) for index in range(count)
-    ]
-
-
-def overhanging_center(burst: Burst, width_hz: float, reader: BasebandReader) -> float | None:
-    """The centre of a signal of this width that one edge of the band cuts short, from its inner edge."""
     below_hz = burst.center_hz - burst.bandwidth_hz / 2 - reader.low_hz
     above_hz = reader.high_hz - burst.center_hz - burst.bandwidth_hz / 2
-    if not burst.at_band_edge or burst.bandwidth_hz >= width_hz or max(below_hz, above_hz) < 1e6:
-        return None
-    return burst.center_hz + math.copysign((width_hz - burst.bandwidth_hz) / 2, below_hz - above_hz)
+    if burst.at_band_edge and room_hz < 0 and max(below_hz, above_hz) > 1e6:  # only its inner edge is its own
+        return [burst.center_hz + math.copysign(room_hz / 2, below_hz - above_hz)]
+    if room_hz <= step_hz:
+        return [burst.center_hz]
+    steps = math.ceil(room_hz / step_hz)
+    return [burst.center_hz + room_hz * (step / steps - 0.5) for step in range(steps + 1)]

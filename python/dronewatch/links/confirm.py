@@ -17,13 +17,15 @@ class Confirmer:
     def __init__(self) -> None:
         self._checks = (VideoCheck(), DroneIdCheck(), WifiCheck(load_vendors()))
 
-    def examine(self, bursts: Sequence[Burst], reader: BasebandReader) -> list[list[Finding]]:
-        """The findings of each burst."""
+    def examine(
+        self, bursts: Sequence[Burst], reader: BasebandReader, video_only: bool = False
+    ) -> list[list[Finding]]:
+        """The findings of each burst. `video_only` spares the decoders a box that is likely bare noise."""
         findings: list[list[Finding]] = [[] for _ in bursts]
         if not bursts:
             return findings
         time_s = max(burst.time_s + burst.duration_s for burst in bursts)
-        for check in self._checks:
+        for check in self._checks[:1] if video_only else self._checks:
             for budget in check.budgets:
                 budget.advance(time_s)
             for index, finding in check.examine(bursts, reader):

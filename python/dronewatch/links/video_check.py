@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Picks the signals that may be analog video, and keeps confirming those that are."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,14 +12,15 @@ from dronewatch.events import Finding
 from dronewatch.links.budget import Budget, burst_kind
 from dronewatch.links.video import CELL_RATE_HZ, LineSync, find_line_sync
 
-_SURE_SCORE, _PROMISING_SCORE = 9.0, 4.5
-_LEAST_S, _SHORT_LOOK_S, _LOOK_S, _LONG_LOOK_S = 1.2e-3, 1.6e-3, 3.2e-3, 12.8e-3
+_SURE_SCORE, _PROMISING_SCORE = 8.5, 4.0
+_LEAST_S, _SHORT_LOOK_S, _LOOK_S, _LONG_LOOK_S = 1.2e-3, 1.6e-3, 3.2e-3, 19.2e-3
 _TRUSTED_S = 0.07  # a confirmation also stands for the same signal's pieces this soon after it
 _REMEMBERED_S = 1.0
 _WIDEST_HZ = 20e6
+_FAINT_DB = 15.0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Video:
     """A confirmed signal, and the view in which its sync pulses showed."""
 
@@ -27,11 +29,15 @@ class _Video:
     rate_hz: float
     look_s: float
     sync: LineSync
+    reported_until_s: float = 0.0
 
-    def holds(self, burst: Burst) -> bool:
-        return abs(burst.center_hz - self.center_hz) < self.rate_hz / 2 and burst.bandwidth_hz < max(
-            _WIDEST_HZ, 1.2 * self.burst.bandwidth_hz
-        )
+    def explains(self, burst: Burst, reader: BasebandReader) -> bool:
+        """Whether the box is this signal, a sideband of its sound, or its image in the receiver."""
+        distance_hz = abs(burst.center_hz - self.center_hz)
+        if _power_db(burst) > _power_db(self.burst) - _FAINT_DB:
+            return distance_hz < _WIDEST_HZ / 2
+        image_hz = reader.low_hz + reader.high_hz - self.center_hz
+        return distance_hz < 0.8 * _WIDEST_HZ or abs(burst.center_hz - image_hz) < _WIDEST_HZ / 4
 
     def is_like(self, burst: Burst) -> bool:
         return (
@@ -52,18 +58,15 @@ class VideoCheck:
         if reader.high_hz - reader.low_hz < 2 * CELL_RATE_HZ:
             return
         candidates = [index for index, burst in enumerate(bursts) if _may_be_video(burst)]
-        reported: list[_Video] = []
         for index in sorted(
             candidates, key=lambda index: -bursts[index].duration_s * bursts[index].bandwidth_hz
         ):
             burst = bursts[index]
-            if any(video.holds(burst) and video.burst is not burst for video in reported):
-                continue
             video = self._confirm(burst, reader)
             if video:
-                reported.append(video)
+                video.reported_until_s = burst.time_s + burst.duration_s
                 evidence = (
-                    f"{video.sync.standard} line sync pulses at {video.sync.line_rate_hz / 1e3:.2f} kHz"
+                    f"{video.sync.standard} line sync pulses at {video.sync.line_rate_hz / 1e3:.1f} kHz"
                 )
                 yield index, Finding("analog_video", 0.99, evidence)
 
@@ -71,12 +74,15 @@ class VideoCheck:
         self._videos = [
             video for video in self._videos if abs(burst.time_s - video.burst.time_s) < _REMEMBERED_S
         ]
-        known = next((video for video in self._videos if video.holds(burst)), None)
-        if known and abs(burst.time_s - known.burst.time_s) < _TRUSTED_S:
-            if known.is_like(burst):
-                return known
-            if burst.duration_s < known.burst.duration_s / 2:
-                return None  # a shard of its spectrum, or a packet on top of it
+        middle_s = burst.time_s + burst.duration_s / 2
+        if any(middle_s < video.reported_until_s and video.explains(burst, reader) for video in self._videos):
+            return None
+        known = next(
+            (video for video in self._videos if abs(burst.center_hz - video.center_hz) < video.rate_hz / 2),
+            None,
+        )
+        if known and burst.time_s - known.burst.time_s < _TRUSTED_S and known.is_like(burst):
+            return known
         video = None
         if known and self._following.grant(round(known.center_hz)):
             look_s = _SHORT_LOOK_S if known.sync.score**2 * _SHORT_LOOK_S / known.look_s > 14**2 else _LOOK_S
@@ -90,10 +96,12 @@ class VideoCheck:
         return video
 
     def _views(self, burst: Burst, reader: BasebandReader) -> list[tuple[float, float]]:
-        """Centres and rates to try. A box may hold only the picture's peak, far from the sync pulses' frequency."""
+        """Centres and rates to try. A box may hold only the picture's peak, far from the sync pulses."""
         spread_hz = max(burst.bandwidth_hz - _WIDEST_HZ, 0) / 2
         center_hz = burst.center_hz + self._rng.uniform(-spread_hz, spread_hz)
-        widths_hz = (max(1.4 * burst.bandwidth_hz, 6e6), 16e6 if burst.bandwidth_hz < 8e6 else 8e6)
+        fitting_hz = max(1.5 * burst.bandwidth_hz + 1.5e6, 4e6)
+        others_hz = [width_hz for width_hz in (8e6, 16e6) if not 0.75 < width_hz / fitting_hz < 1.4]
+        widths_hz = [fitting_hz, *(others_hz if self._searching.plentiful else [self._rng.choice(others_hz)])]
         most_hz = min(reader.high_hz - reader.low_hz, _WIDEST_HZ)
         rates_hz = dict.fromkeys(
             CELL_RATE_HZ * (min(width_hz, most_hz) // CELL_RATE_HZ) for width_hz in widths_hz
@@ -115,9 +123,17 @@ class VideoCheck:
             sync = find_line_sync(budget.read(reader, time_s, duration_s, center_hz, rate_hz), rate_hz)
             if sync.score >= _SURE_SCORE:
                 return _Video(burst, center_hz, rate_hz, duration_s, sync)
-            if sync.score < _PROMISING_SCORE and budget is self._searching and not budget.plentiful:
+            if sync.score < _PROMISING_SCORE and budget is self._searching and not self._may_stare(burst):
                 break
         return None
+
+    def _may_stare(self, burst: Burst) -> bool:
+        """Whether to take a long look with no hint from a short one. It costs as much as several."""
+        return burst.snr_db < 6 and self._rng.random() < (1 if self._searching.plentiful else 0.25)
+
+
+def _power_db(burst: Burst) -> float:
+    return burst.snr_db + 10 * math.log10(burst.bandwidth_hz)
 
 
 def _may_be_video(burst: Burst) -> bool:

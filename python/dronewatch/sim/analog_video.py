@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from dronewatch.arrays import Floats
-from dronewatch.errors import InputError
 from dronewatch.links.video import LINE_RATES_HZ
+from dronewatch.sim.draws import log_uniform, pick_mode
+from dronewatch.sim.droneid import channel_or_anywhere
+from dronewatch.sim.modulation import frequency_modulate, phasors
 from dronewatch.sim.transmission import Band, Transmission, Waveform
 
 CHANNELS_HZ = (
@@ -74,21 +76,10 @@ def analog_video(
     deviation_hz: float | None = None,
 ) -> Iterator[Transmission]:
     """An FPV transmitter. `standard` is "ntsc" or "pal"; `deviation_hz` spans from sync tip to white."""
-    standard = standard or str(rng.choice(list(_STANDARDS)))
-    if standard not in _STANDARDS:
-        raise InputError(f"There is no video standard {standard!r}. Choose ntsc or pal.")
-    center_hz = _channel(rng, band) if center_hz is None else center_hz
-    radio = _radio(
-        rng, _STANDARDS[standard], deviation_hz or np.exp(rng.uniform(np.log(2.2e6), np.log(11e6)))
-    )
+    standard = pick_mode(rng, list(_STANDARDS), standard)
+    center_hz = channel_or_anywhere(rng, band, CHANNELS_HZ, 10e6) if center_hz is None else center_hz
+    radio = _radio(rng, _STANDARDS[standard], deviation_hz or log_uniform(rng, 2.2e6, 11e6))
     return _pieces(rng, radio, _picture(rng, radio), center_hz)
-
-
-def _channel(rng: np.random.Generator, band: Band) -> float:
-    """One of the usual channels, or any place in a band that holds none of them."""
-    room_hz = max(band.width_hz / 2 - 5e6, 0.5e6)
-    heard = CHANNELS_HZ[abs(CHANNELS_HZ - band.center_hz) <= room_hz]
-    return float(rng.choice(heard)) if len(heard) else band.center_hz + rng.uniform(-room_hz, room_hz)
 
 
 def _radio(rng: np.random.Generator, standard: _Standard, deviation_hz: float) -> _Radio:
@@ -166,8 +157,8 @@ def _occupied_band(radio: _Radio, picture: _Picture) -> tuple[float, float]:
     """Where 98% of the power lies, measured from the frequency of blanking."""
     middle_hz = 0.3 * radio.hz_per_level
     lines = np.linspace(0, radio.standard.lines // 2, 48).astype(int)
-    phase = np.cumsum(_frequency(radio, picture, 0, lines) - middle_hz) * (2 * np.pi / radio.rate_hz)
-    spectra = fft.fft(_phasors(phase).reshape(-1, 256) * np.hanning(256))
+    samples = frequency_modulate(_frequency(radio, picture, 0, lines) - middle_hz, radio.rate_hz)
+    spectra = fft.fft(samples.reshape(-1, 256) * np.hanning(256))
     power = np.cumsum(fft.fftshift((abs(spectra) ** 2).sum(axis=0)))
     low, high = (np.searchsorted(power, np.array([0.01, 0.99]) * power[-1]) / 256 - 0.5) * radio.rate_hz
     return middle_hz + low, middle_hz + high
@@ -179,14 +170,7 @@ def _modulate(radio: _Radio, picture: _Picture, pan: int, middle_hz: float, firs
     turns = np.cumsum(steps, dtype=np.float64)
     # Every piece makes whole turns, at a cost of 100 Hz or so, so that any piece can follow any other.
     turns -= np.arange(1, len(turns) + 1) * ((turns[-1] - round(turns[-1])) / len(turns))
-    return Waveform(_phasors(2 * np.pi * (turns - np.rint(turns))), radio.rate_hz)
-
-
-def _phasors(phase: NDArray[np.floating]) -> NDArray[np.complex64]:
-    angle = phase.astype(np.float32)
-    result = np.empty(angle.shape, np.complex64)
-    result.real, result.imag = np.cos(angle), np.sin(angle)
-    return result
+    return Waveform(phasors(turns), radio.rate_hz)
 
 
 def _frequency(radio: _Radio, picture: _Picture, pan: int, lines: NDArray[np.intp]) -> Floats:
@@ -222,8 +206,8 @@ def _composite(radio: _Radio, picture: _Picture, pan: int, lines: NDArray[np.int
     chroma[:, burst] = radio.burst_level * (np.exp(0.75j * np.pi) if standard.alternates_phase else -1)
     if standard.alternates_phase:
         chroma.imag[lines % 2 == 1] *= -1
-    chroma *= _phasors(2 * np.pi * (standard.colour_cycles * lines % 1))[:, None]
-    level += (chroma * _phasors(2 * np.pi * standard.colour_cycles / size * np.arange(size))).real
+    chroma *= phasors(standard.colour_cycles * lines)[:, None]
+    level += (chroma * phasors(standard.colour_cycles / size * np.arange(size))).real
     level[:, (time_us >= 0) & (time_us < _SYNC_US)] = _SYNC_LEVEL
 
     # Vertical sync: narrow, broad and narrow pulses at twice the line rate.

@@ -6,10 +6,12 @@ from functools import partial
 from itertools import count
 
 import numpy as np
-from scipy import fft
+from numpy.typing import NDArray
 
 from dronewatch.links.droneid import format as droneid
 from dronewatch.links.droneid.message import build_message
+from dronewatch.sim.draws import anywhere_in
+from dronewatch.sim.modulation import ofdm
 from dronewatch.sim.transmission import Band, Transmission, Waveform
 
 CHANNELS_HZ = 1e6 * np.array([2399.5, 2414.5, 2429.5, 2444.5, 2459.5, 5756.5, 5776.5, 5796.5])
@@ -26,11 +28,8 @@ def droneid_waveform(payload: bytes, symbols: int = 9) -> Waveform:
     points[0] *= 0.5**0.5
     for index, root in droneid.REFERENCE_ROOTS.items():
         points[index] = droneid.reference_symbol(root)
-    grid = np.zeros((len(points), droneid.FFT_SIZE), np.complex64)
-    grid[:, droneid.CARRIERS] = points
-    bodies = fft.ifft(grid, norm="forward") / np.float32(points.shape[1] ** 0.5)
-    prefixed = [np.r_[body[-prefix:], body] for body, prefix in zip(bodies, droneid.PREFIXES, strict=True)]
-    return Waveform(np.concatenate(prefixed[-symbols:]), droneid.RATE_HZ)
+    grid = np.insert(points[-symbols:], points.shape[1] // 2, 0, axis=1)
+    return Waveform(ofdm(grid, droneid.FFT_SIZE, droneid.PREFIXES[-symbols:]), droneid.RATE_HZ)
 
 
 def dji_droneid(
@@ -51,7 +50,9 @@ def dji_droneid(
 
     One that is given neither a serial nor a position may be `encrypted`, and then sends random bytes.
     """
-    center_hz = _channel(rng, band) if center_hz is None else center_hz
+    center_hz = (
+        channel_or_anywhere(rng, band, CHANNELS_HZ, droneid.WIDTH_HZ) if center_hz is None else center_hz
+    )
     symbols = symbols or (8 if rng.random() < 0.3 else 9)
     if encrypted is None:
         encrypted = serial is None and position is None and rng.random() < 0.25
@@ -75,8 +76,9 @@ def dji_droneid(
         )
 
 
-def _channel(rng: np.random.Generator, band: Band) -> float:
+def channel_or_anywhere(
+    rng: np.random.Generator, band: Band, channels_hz: NDArray[np.floating], width_hz: float
+) -> float:
     """One of the usual channels, or any place in a band that holds none of them whole."""
-    room_hz = max(band.width_hz - droneid.WIDTH_HZ, 0) / 2
-    heard = CHANNELS_HZ[abs(CHANNELS_HZ - band.center_hz) <= room_hz]
-    return float(rng.choice(heard)) if len(heard) else band.center_hz + 0.8 * rng.uniform(-room_hz, room_hz)
+    heard = channels_hz[abs(channels_hz - band.center_hz) <= (band.width_hz - width_hz) / 2]
+    return float(rng.choice(heard)) if len(heard) else anywhere_in(rng, band, width_hz)

@@ -7,16 +7,16 @@ from itertools import count
 
 import numpy as np
 
-from dronewatch.errors import InputError
 from dronewatch.links.wifi import frames, ofdm_format
+from dronewatch.links.wifi.frames import BEACON_PERIOD_S
 from dronewatch.links.wifi.remote_id import build_element
+from dronewatch.sim.draws import log_uniform, pick_mode
 from dronewatch.sim.transmission import Band, Transmission
 from dronewatch.sim.wifi_phy import Packet, dsss_packet, he_packet, ht_packet, legacy_packet
 
 MODES = ("b", "g", "n20", "n40", "ax20", "ax40", "generator")
 _MODE_ODDS = (0.12, 0.2, 0.24, 0.1, 0.12, 0.07, 0.15)
 CHANNELS_HZ = 1e6 * np.r_[2412:2473:5, 5180:5321:20, 5500:5721:20, 5745:5886:20]
-BEACON_PERIOD_S = 0.1024
 _SLOT_S, _SIFS_S = 9e-6, 16e-6
 _DSSS_SLOT_S, _DSSS_SIFS_S = 20e-6, 10e-6
 _POOL_SIZE = 8
@@ -52,7 +52,7 @@ def wifi_network(
         odds *= [name != "generator" or duty is None for name in MODES]
         mode = str(rng.choice(MODES, p=odds / odds.sum()))
     address = _local_address(rng)
-    if mode == "generator":
+    if pick_mode(rng, MODES, mode) == "generator":
         return _back_to_back(rng, center_hz, address)
     network = _network(rng, center_hz, mode, address, f"net-{rng.bytes(3).hex()}")
     return _traffic(rng, network, "wifi", rng.uniform(0.12, 1) ** 2 if duty is None else duty)
@@ -72,7 +72,9 @@ def wifi_drone(
     center_hz = _channel(rng, band) if center_hz is None else center_hz
     sender = _address(address or "a0:14:3d:" + rng.bytes(3).hex(":"))
     ssid = f"Bebop2-{rng.integers(10**6):06d}" if ssid is None else ssid
-    network = _network(rng, center_hz, mode or str(rng.choice(["g", "n20"])), sender, ssid)
+    network = _network(
+        rng, center_hz, pick_mode(rng, MODES[:-1] if mode else ("g", "n20"), mode), sender, ssid
+    )
     return _traffic(rng, network, "wifi_drone", rng.uniform(0.05, 0.3) if duty is None else duty)
 
 
@@ -141,8 +143,6 @@ def _local_address(rng: np.random.Generator) -> bytes:
 
 
 def _network(rng: np.random.Generator, center_hz: float, mode: str, address: bytes, ssid: str) -> _Network:
-    if mode not in MODES[:-1]:
-        raise InputError(f"There is no Wi-Fi mode {mode!r}. Choose from {', '.join(MODES)}.")
     dsss_beacon = mode == "b" or (_has_dsss(center_hz) and rng.random() < 0.6)
     filler = frames.element(frames.VENDOR_ELEMENT, b"\x02\0\0" + rng.bytes(rng.integers(30, 250)))
     frame = frames.build_beacon(address, ssid.encode(), filler)
@@ -175,7 +175,7 @@ def _exchange(
         )
         reply = control(frames.ACK, source)
     else:
-        data = _aggregate(rng, mode, channels, np.exp(rng.uniform(np.log(50e-6), np.log(4e-3))))
+        data = _aggregate(rng, mode, channels, log_uniform(rng, 50e-6, 4e-3))
         reply = control(frames.BLOCK_ACK, source, target + rng.bytes(12))
     protection = [(control(frames.RTS, target, source), source_db), (control(frames.CTS, source), target_db)]
     return [*(protection if rng.random() < 0.35 else []), (data, source_db), (reply, target_db)]

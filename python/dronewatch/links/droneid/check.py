@@ -2,64 +2,71 @@
 """Picks the bursts that may be DroneID, and reports those that are."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
 from dronewatch.dsp.burst import BasebandReader, Burst
 from dronewatch.events import Finding
-from dronewatch.links.budget import Budget, burst_kind, centers_within, overhanging_center
+from dronewatch.links.budget import Budget, burst_kind, likely_centers
 from dronewatch.links.droneid import receiver, turbo
 from dronewatch.links.droneid.format import RATE_HZ, WIDTH_HZ
 from dronewatch.links.droneid.message import parse_message
 
 _SHORTEST_S, _LONGEST_S = 572e-6, 644e-6
 _CHIRP_FROM_S, _CHIRP_UNTIL_S = 90e-6, 340e-6  # after the burst's start, with room for a rough edge
-_LONGEST_SEARCH_S = 1.04e-3
+_LONGEST_SEARCH_S = 528e-6  # too short to hold the chirps of two bursts
+_SEARCH_OVERLAP_S = 75e-6
+_MOST_PLACES = 16  # in one box
 _CHIRP_COST_S, _SYNC_COST_S, _DECODE_COST_S = 400e-6, 1.2e-3, 4e-3
-_CHIRP_COST_PER_S = 0.6
 
 
 class DroneIdCheck:
-    """Bursts of DroneID's own shape have one budget. Boxes that may hide one, or be part of one, have another."""
+    """Bursts of DroneID's shape have one budget. Boxes that may hide one, or be part of one, have another."""
 
     def __init__(self) -> None:
-        self._shaped, self._hidden = self.budgets = Budget(0.02), Budget(0.01)
-        self._rng = np.random.default_rng(0)
+        self._shaped, self._hidden = self.budgets = Budget(0.02), Budget(0.007)
 
     def examine(self, bursts: Sequence[Burst], reader: BasebandReader) -> Iterator[tuple[int, Finding]]:
         # A box may be a sliver of a burst that is also in another box.
         found: list[tuple[float, float]] = []
-        wide = [
-            index
-            for index, burst in enumerate(bursts)
-            if burst.bandwidth_hz > 3e6 and burst.duration_s > 150e-6
-        ]
-        for index in sorted(wide, key=lambda index: (not _has_shape(bursts[index]), self._rng.random())):
-            burst = bursts[index]
-            budget = self._shaped if _has_shape(burst) else self._hidden
-            overhanging_hz = overhanging_center(burst, WIDTH_HZ, reader)
-            centers_hz = centers_within(burst, WIDTH_HZ, 4e6) if overhanging_hz is None else [overhanging_hz]
-            for center_hz in centers_hz:
-                for time_s, duration_s in self._searches(burst):
+        shaped = [index for index, burst in enumerate(bursts) if _has_shape(burst)]
+        others = [index for index, burst in enumerate(bursts) if _may_hide_one(burst) and index not in shaped]
+        for budget, indices, most in ((self._shaped, shaped, 64), (self._hidden, others, 3)):
+            for index in budget.sample(indices, most):
+                burst = bursts[index]
+                places = product(likely_centers(burst, WIDTH_HZ, 4e6, reader), _searches(burst))
+                for center_hz, (time_s, duration_s) in budget.sample(
+                    list(places), 8 if budget is self._shaped else 2
+                )[:_MOST_PLACES]:
                     if not budget.grant(burst_kind(burst, center_hz)):
-                        break
+                        continue
                     finding = _search(reader, budget, time_s, duration_s, center_hz, found)
                     if finding:
                         budget.favour(burst_kind(burst, center_hz))
                         yield index, finding
 
-    def _searches(self, burst: Burst) -> list[tuple[float, float]]:
-        """The start and length of each stretch in which the chirp may lie."""
-        first_s = burst.time_s + min(burst.duration_s - _LONGEST_S, 0) + _CHIRP_FROM_S
-        last_s = burst.time_s + max(burst.duration_s - _SHORTEST_S, 0) + _CHIRP_UNTIL_S
-        if last_s - first_s <= _LONGEST_SEARCH_S:
-            return [(first_s, last_s - first_s)]
-        starts_s = np.arange(first_s, last_s - 100e-6, _LONGEST_SEARCH_S - 100e-6)
-        return [(start_s, _LONGEST_SEARCH_S) for start_s in self._rng.permutation(starts_s).tolist()]
+
+def _searches(burst: Burst) -> list[tuple[float, float]]:
+    """The start and length of each stretch in which the chirp may lie."""
+    first_s = burst.time_s + min(burst.duration_s - _LONGEST_S, 0) + _CHIRP_FROM_S
+    last_s = burst.time_s + max(burst.duration_s - _SHORTEST_S, 0) + _CHIRP_UNTIL_S
+    if last_s - first_s <= _LONGEST_SEARCH_S:
+        return [(first_s, last_s - first_s)]
+    starts_s = np.arange(first_s, last_s - _SEARCH_OVERLAP_S, _LONGEST_SEARCH_S - _SEARCH_OVERLAP_S)
+    return [(start_s, _LONGEST_SEARCH_S) for start_s in starts_s.tolist()]
+
+
+def _may_hide_one(burst: Burst) -> bool:
+    is_faint_piece = burst.truncated and burst.snr_db < 1  # a burst inside would have had a box of its own
+    return burst.bandwidth_hz > 3e6 and burst.duration_s > 150e-6 and not is_faint_piece
 
 
 def _has_shape(burst: Burst) -> bool:
-    return 500e-6 < burst.duration_s < 740e-6 and 5.5e6 < burst.bandwidth_hz < 11.5e6
+    """One burst, its width perhaps cut by fading; or a few in a row."""
+    if 500e-6 < burst.duration_s < 740e-6:
+        return 5.5e6 < burst.bandwidth_hz < 11.5e6
+    return 500e-6 < burst.duration_s < 3e-3 and 8e6 < burst.bandwidth_hz < 10.1e6
 
 
 def _search(
@@ -70,7 +77,7 @@ def _search(
     center_hz: float,
     found: list[tuple[float, float]],
 ) -> Finding | None:
-    budget.spend(max(_CHIRP_COST_S, _CHIRP_COST_PER_S * duration_s))
+    budget.spend(_CHIRP_COST_S)
     chirp = receiver.find_chirp(budget.read(reader, time_s, duration_s, center_hz, RATE_HZ))
     if chirp is None:
         return None

@@ -101,13 +101,21 @@ def soft_bits(samples: Samples, lock: Lock) -> Floats:
     data = points[2:] * channel.conj() * weights[2:]
 
     # The drift of the sample clock, and then of the carrier, that puts the data nearest to QPSK.
-    clock_turns = (
-        np.linspace(-120e-6, 120e-6, 9)[:, None, None] * CARRIERS * (_BODIES[1] - _BODIES[0]) / FFT_SIZE
-    )
-    for turns in (clock_turns, np.linspace(-0.012, 0.012, 7)[:, None, None]):
-        trials = np.ascontiguousarray(data * _phasors(turns * elapsed[2:]))
+    for drifts in _drifts():
+        trials = np.ascontiguousarray(data * drifts)
         data = trials[np.abs(trials.view(np.float32)).sum(axis=(1, 2)).argmax()]
     return data.view(np.float32).ravel()
+
+
+@cache
+def _drifts() -> list[NDArray[np.complex64]]:
+    elapsed = np.array(droneid.DATA_SYMBOLS)[:, None] - (_CHIRP + _SECOND) / 2
+    clock_errors, symbol = np.linspace(-120e-6, 120e-6, 9)[:, None, None], _BODIES[1] - _BODIES[0]
+    turns_per_symbol = (
+        clock_errors * CARRIERS * symbol / FFT_SIZE,
+        np.linspace(-0.012, 0.012, 7)[:, None, None],
+    )
+    return [_phasors(turns * elapsed) for turns in turns_per_symbol]
 
 
 def _levelled(samples: Samples) -> Samples:
@@ -115,8 +123,7 @@ def _levelled(samples: Samples) -> Samples:
 
 
 def _phasors(turns: NDArray[np.floating]) -> NDArray[np.complex64]:
-    angle = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
-    return np.cos(angle) + np.complex64(1j) * np.sin(angle)
+    return np.exp((2j * np.pi * turns).astype(np.complex64))
 
 
 def _bodies(samples: Samples, start: int, symbols: list[int]) -> NDArray[np.complex64]:

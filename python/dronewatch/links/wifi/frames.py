@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 BROADCAST = b"\xff" * 6
+BEACON_PERIOD_S = 0.1024
 CHECKSUM_BYTES = 4
 HEAD_BYTES = 16  # up to the end of the sender's address
 SSID_ELEMENT, VENDOR_ELEMENT = 0, 221
@@ -35,6 +36,9 @@ class Frame:
     name: str
     addresses: tuple[bytes, ...]
     elements: tuple[tuple[int, bytes], ...] = ()
+
+    def contents(self, element_number: int) -> Iterator[bytes]:
+        return (content for number, content in self.elements if number == element_number)
 
 
 def with_checksum(body: bytes) -> bytes:

@@ -82,7 +82,7 @@ def _lock_to_long(samples: Samples, short_end: int, offset: float) -> tuple[int,
 
 @njit("Tuple((i8, f8, b1))(c8[::1], i8)", **_jit)
 def find_preamble(samples: Samples, first: int) -> tuple[int, float, bool]:
-    """The next first long training symbol (-1 if none), the frequency offset, and whether I and Q are swapped.
+    """The next long training symbol (-1 if none), the frequency offset, and whether I and Q are swapped.
 
     There is room for the SIGNAL field after any that is returned.
     """
@@ -117,7 +117,7 @@ def _nearest(value: float, levels: Floats) -> float:
 def demodulate(
     samples: Samples, start: int, offset: float, count: int, carrier_bits: int, levels: Floats
 ) -> Floats:
-    """Soft bits, still interleaved, of SIGNAL if `count` is 0 and otherwise of the `count` symbols after it."""
+    """Interleaved soft bits: of SIGNAL if `count` is 0, and otherwise of the `count` symbols after it."""
     start -= _EARLY
     channel, second = _spectrum(samples, start, offset), _spectrum(samples, start + FFT_SIZE, offset)
     for index in range(FFT_SIZE):

@@ -45,6 +45,13 @@ class Scan:
     def finished(self) -> bool:
         return self.end_s - self.time_s < _OVERLAP_S
 
+    def stretches(self, length_s: float) -> list["Scan"]:
+        """What is left to scan, in parts that overlap by a preamble."""
+        return [
+            Scan(self._reader, time_s, min(time_s + length_s + _OVERLAP_S, self.end_s), self.center_hz)
+            for time_s in np.arange(self.time_s, self.end_s - _OVERLAP_S, length_s).tolist()
+        ]
+
     def step(self, budget: Budget) -> list[Sighting]:
         """The packets in the next probe. Moves on to the end of the probe or of its last packet."""
         start_s = self.time_s

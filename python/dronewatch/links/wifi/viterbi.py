@@ -8,7 +8,7 @@ from dronewatch.arrays import Bits, Floats
 from dronewatch.links.wifi.ofdm_format import CODE_TAPS
 
 # The two coded bits, as +-1, when a 0 enters each state of the lower half. A state's bit 0 is its newest.
-# Both codes tap the newest and the oldest bit, so the other three branches of a butterfly differ only in sign.
+# Both codes tap the newest and the oldest bit, so a butterfly's other three branches differ only in sign.
 _FIRST, _SECOND = (
     np.array([2 * (sum(state >> tap - 1 for tap in taps) & 1) - 1 for state in range(32)], np.float32)
     for taps in CODE_TAPS
@@ -17,7 +17,7 @@ _FIRST, _SECOND = (
 
 @njit("u1[::1](f4[::1])", cache=True, nogil=True, fastmath=True)
 def viterbi(soft: Floats) -> Bits:
-    """The likeliest bits from state 0 on. A positive soft bit means 1, and zero stands for a punctured one."""
+    """The likeliest bits from state 0 on. A positive soft bit means 1, and zero a punctured one."""
     count = len(soft) // 2
     from_upper = np.empty((count, 64), np.uint8)
     scores, even, odd = np.empty(64, np.float32), np.empty(32, np.float32), np.empty(32, np.float32)
