@@ -11,7 +11,8 @@ from dronewatch.events import Alert, Detection, Finding, Progress
 class Health:
     """The state of the input at `time_s`. Counts are totals since the start, bands together.
 
-    `problems` holds any of `no_signal`, `clipping`, `non_finite` and `lost_samples`.
+    `problems` holds any of `no_signal`, `clipping`, `non_finite` and `lost_samples`, and when live also
+    `stalled`, `unplugged` and `overload`. The fields from `shed` on are filled in only when live.
     """
 
     time_s: float
@@ -20,6 +21,14 @@ class Health:
     non_finite: int
     lost: int
     noise_floor_db: float | None = None
+    shed: int = 0  # samples thrown away because the computer was behind
+    overflows: int = 0
+    reopened: int = 0
+    band_coverage: float | None = None  # share of the watched bands that is heard at one moment
+    time_coverage: float | None = None  # share of the last seconds whose samples were examined
+    centers_hz: tuple[float, ...] = ()  # what is being listened to; empty while nothing is
+    bandwidth_hz: float | None = None  # around each centre
+    detail: str = ""  # why the radio is silent
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +46,7 @@ class Summary:
     labels: dict[str, int]
     provider: str
     complete: bool
+    shed: int = 0
 
 
 Event = Detection | Progress | Alert | Health | Summary
@@ -70,6 +80,6 @@ def event_from_dict(keys: dict[str, Any]) -> Event:
     known = {field.name: keys[field.name] for field in fields(kind) if field.name in keys}
     if "findings" in known:
         known["findings"] = tuple(Finding(**finding) for finding in known["findings"])
-    if "problems" in known:
-        known["problems"] = tuple(known["problems"])
+    for name in known.keys() & {"problems", "centers_hz"}:
+        known[name] = tuple(known[name])
     return kind(**known)

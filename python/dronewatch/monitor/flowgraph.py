@@ -7,6 +7,7 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Sequence
+from dataclasses import replace
 
 from gnuradio import gr
 
@@ -19,6 +20,7 @@ from dronewatch.blocks.tracker import tracker
 from dronewatch.events import Alert, Detection, Progress
 from dronewatch.inference.classifier import Classifier
 from dronewatch.monitor.fitting import fit_framer
+from dronewatch.monitor.heartbeat import Heartbeat
 from dronewatch.monitor.sources import Source
 from dronewatch.reports import Event, Health, Summary
 from dronewatch.stream import Chunk
@@ -26,6 +28,7 @@ from dronewatch.stream import Chunk
 POLL_S = 0.05
 DRAIN_S = 0.5  # after an interrupt or a fault, how long the frames on their way may take
 JOIN_S = 0.3
+LINGER_CONFIDENCE = 0.9  # of a burst with a drone's label, for a scanner to stay with it
 _HEALTH_MARGIN_S = 1e-3
 
 
@@ -81,6 +84,7 @@ class Monitor:
         self._complete = True
         self._labels: Counter[str] = Counter()
         self._alerts = 0
+        self._heartbeat = Heartbeat(self._measure_health) if source.live else None
         self._supervisor = Supervisor(self._note_fault)
         self._top = gr.top_block("monitor")
         self._waiter = threading.Thread(target=self._top.wait, daemon=True)
@@ -112,9 +116,13 @@ class Monitor:
         self._top.start()
         self._waiter.start()
         try:
+            if self._source.live:
+                self._source.live.start(self._warm_up)
             yield from self._batches()
         finally:
             self._collector.abandoned = True
+            if self._source.live:
+                self._source.live.close()
             self._top.stop()
             self._waiter.join(JOIN_S if self._interrupted or self._fault else 3 * JOIN_S)
             if not self.is_stuck:
@@ -139,28 +147,65 @@ class Monitor:
             except queue.Empty:
                 if not self._waiter.is_alive() and self._collector.batches.empty():
                     raise RuntimeError("the flowgraph ended before its stream did") from self._fault
-                continue
+                events = []
             if events is None:
                 return
+            if self._heartbeat:
+                events = self._heartbeat.weave(events)
+            if self._source.live and self._source.scanned_bands:
+                self._source.live.heard(self._drone_frequencies(events))
             self._labels.update(event.label for event in events if isinstance(event, Detection))
             self._alerts += sum(isinstance(event, Alert) and event.state == "start" for event in events)
-            yield events
+            if events:
+                yield events
+
+    def _warm_up(self) -> None:
+        from dronewatch.monitor.warm_up import warm_up
+
+        warm_up(self._model, self._source.sample_rate_hz, self._source.centers_hz)
+
+    def _drone_frequencies(self, events: Sequence[Event]) -> list[float]:
+        drones = self._model.card.drone_labels
+        return [
+            event.center_hz
+            for event in events
+            if isinstance(event, Detection)
+            and (event.findings or (event.label in drones and event.confidence >= LINGER_CONFIDENCE))
+        ]
+
+    def _measure_health(self, shown: Health) -> Health:
+        """`shown` dates from the last change, so its time and totals are brought up to date."""
+        meter = self._framer.meter
+        health = replace(
+            shown,
+            time_s=self._framer.time_s,
+            clipped=meter.clipped,
+            non_finite=meter.non_finite,
+            lost=self._framer.aligner.lost,
+        )
+        return self._source.live.amend(health) if self._source.live else health
 
     def _note_fault(self, error: Exception) -> None:
         self._fault = self._fault or error
 
     def _summary(self) -> Summary:
         aligner, meter = self._framer.aligner, self._framer.meter
+        delivered = sum(aligner.used) - (self._source.count_padding() if self._complete else 0)
+        live = self._source.live
+        samples, lost, dropped = (
+            live.counts(delivered, aligner.lost) if live else (delivered, aligner.lost, 0)
+        )
         return Summary(
-            samples=sum(aligner.used) - (self._source.count_padding() if self._complete else 0),
-            dropped=aligner.discarded + meter.non_finite,
+            samples=samples,
+            dropped=dropped + aligner.discarded + meter.non_finite,
             bursts=self._labels.total(),
             alerts=self._alerts,
             duration_s=self._framer.time_s,
             clipped=meter.clipped,
             non_finite=meter.non_finite,
-            lost=aligner.lost,
+            lost=lost,
             labels=dict(self._labels.most_common()),
             provider=self._model.provider,
             complete=self._complete,
+            shed=self._measure_health(Health(0.0, (), 0, 0, 0)).shed,
         )

@@ -1,15 +1,19 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Everything that the monitor can listen to, behind one function."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dronewatch.blocks.stream_source import StreamSource
 from dronewatch.errors import InputError
+from dronewatch.monitor.live import ClockedStream, Live
+from dronewatch.radios.bands import Band
 from dronewatch.stream import SampleStream
 
 SCENE_PREFIX = "scene:"
+RADIO_PREFIXES = ("uhd:", "soapy:")
 
 
 @dataclass(frozen=True)
@@ -18,16 +22,23 @@ class Source:
 
     name: str
     sample_rate_hz: float
-    centers_hz: tuple[float, ...]
+    centers_hz: tuple[float, ...]  # of a scanning radio, the first
     make_block: Callable[[], Any]
     duration_s: float | None = None  # None when the end is not known
     full_scale: float | None = None
     count_padding: Callable[[], int] = int  # of the samples delivered, how many were not in the input
+    live: Live | None = None
+    scanned_bands: tuple[Band, ...] = ()  # empty unless the radio moves from centre to centre
 
     @property
     def has_centers(self) -> bool:
         """If not, frequencies are offsets."""
         return min(self.centers_hz) > 0
+
+    @property
+    def is_live(self) -> bool:
+        """A radio, a pipe, or anything played in real time."""
+        return self.live is not None
 
 
 def stream_source(stream: SampleStream, name: str = "") -> Source:
@@ -47,25 +58,58 @@ def open_source(
     sample_rate_hz: float | None = None,
     centers_hz: Sequence[float] = (),
     sample_format: str | None = None,
+    *,
+    gain_db: float | None = None,
+    antenna: str | None = None,
+    bands: Sequence[Band] = (),
+    paced: bool = False,
+    endless: bool = False,
 ) -> Source:
-    """Opens the SOURCE arguments of the command line. Each kind imports its own libraries."""
-    if any(name.startswith(SCENE_PREFIX) for name in names):
+    """Opens the SOURCE arguments of the command line. Each kind imports its own libraries.
+
+    `paced` plays a scene or a recording in real time, and with `endless` a scene goes on until interrupted.
+    A radio is not touched until the monitor runs.
+    """
+    is_radio = any(name.startswith(RADIO_PREFIXES) for name in names)
+    is_scene = any(name.startswith(SCENE_PREFIX) for name in names)
+    if is_radio or is_scene:
+        kind = "radio" if is_radio else "scene"
+        if len(names) > 1:
+            raise InputError(f"a {kind} stands alone. For two bands of it, give --center twice.")
+        if sample_format:
+            raise InputError(f"a {kind} has no sample format. Drop --format.")
+    if is_radio:
+        from dronewatch.radios.settings import radio_settings
+        from dronewatch.radios.stream import RadioStream
+
+        settings = radio_settings(names[0], sample_rate_hz, centers_hz, bands, gain_db, antenna or "")
+        radio = RadioStream(settings)
+        scanned_bands = settings.bands if len(settings.stops) > 1 else ()
+        return replace(stream_source(radio, names[0]), live=radio, scanned_bands=scanned_bands)
+
+    for option, given in {"gain": gain_db is not None, "antenna": antenna, "band": bands}.items():
+        if given:
+            raise InputError(f"--{option} sets up a radio, such as uhd: or soapy:hackrf. Drop it here.")
+    stream: SampleStream
+    if is_scene:
         from dronewatch.sim.scenes import named_scene
 
-        if len(names) > 1:
-            raise InputError("a scene stands alone. For two bands of it, give --center twice.")
-        if sample_format:
-            raise InputError("a scene has no sample format. Drop --format.")
-        scene = named_scene(
+        name = f"{names[0]} (simulated)"
+        stream = named_scene(
             names[0].removeprefix(SCENE_PREFIX),
             sample_rate_hz=sample_rate_hz,
             centers_hz=tuple(centers_hz) or None,
+            duration_s=math.inf if endless else None,
         )
-        return stream_source(scene, f"{names[0]} (simulated)")
+    else:
+        from dronewatch.recordings import open_recordings
 
-    from dronewatch.recordings import open_recordings
-
-    recording = open_recordings(
-        names, sample_rate_hz=sample_rate_hz, centers_hz=centers_hz, sample_format=sample_format
-    )
-    return stream_source(recording, recording.name)
+        recording = open_recordings(
+            names, sample_rate_hz=sample_rate_hz, centers_hz=centers_hz, sample_format=sample_format
+        )
+        stream, name = recording, recording.name
+    source = stream_source(stream, name)
+    if not paced and stream.sample_count is not None:
+        return source
+    clocked = ClockedStream(stream, paced)
+    return replace(source, make_block=lambda: StreamSource(clocked), live=clocked)
