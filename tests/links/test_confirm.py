@@ -7,6 +7,7 @@ from dronewatch.dsp.burst_samples import HeldSamples
 from dronewatch.links import bits, budget
 from dronewatch.links.confirm import Confirmer
 from dronewatch.sim.catalogue import BACKGROUNDS
+from dronewatch.sim.scene import Receiver, Scene
 from hypothesis import given
 from hypothesis import strategies as st
 from link_kit import CENTER_HZ, emitter, findings, read_samples, scene_findings, timed_scene_findings
@@ -59,6 +60,14 @@ def test_drones_are_named_in_saturated_wifi_on_the_running_allowance(monkeypatch
     found = scene_findings(emitters, 1.0)
     assert {finding.identity["serial"] for finding in found} == {"RID", "DJI"}
     assert sum(costs_s) < 0.1
+
+
+@pytest.mark.parametrize("name", ["dji_droneid", "remote_id", "analog_video"])
+def test_image_in_the_receiver_is_not_reported_too(name):
+    timing = {} if name == "analog_video" else {"first_s": 1e-3}
+    drone = emitter(name, 45, center_hz=CENTER_HZ + 10e6, **timing)
+    (samples,) = Scene(40e6, (CENTER_HZ,), 5e-3, [drone], Receiver(image=0.04)).render()
+    assert [finding.label for finding in findings(samples, 40e6)] == [name]
 
 
 def test_findings_are_the_same_on_every_run(monkeypatch):

@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 import numpy as np
 import pytest
+from dronewatch.dsp.burst import Burst
+from dronewatch.dsp.burst_grid import BurstGrid
+from dronewatch.dsp.burst_samples import HeldSamples
+from dronewatch.links.confirm import Confirmer
 from dronewatch.links.droneid import format as droneid
 from dronewatch.links.droneid import turbo
 from dronewatch.links.droneid.message import build_message, parse_message
@@ -85,12 +89,13 @@ def test_burst_under_back_to_back_wifi_is_found():
     assert {finding.identity.get("serial") for finding in found} == {"ABC123"}
 
 
-def test_decodes_with_clock_error_and_a_stronger_narrow_signal():
+def test_decodes_with_clock_error_a_rough_box_and_a_stronger_narrow_signal():
     burst = resampled(np.pad(droneid_waveform(MESSAGE).samples, 45_000), 1 + 60e-6)
     burst[47_000:52_000] += 3 * shifted(
         modulation.fsk(np.arange(700) % 3 // 2, 2e6, 0.5e6).samples[:5000], 0.1
     )
-    found = findings(with_noise(burst, 0.1), droneid.RATE_HZ)
+    held = HeldSamples(BurstGrid(droneid.RATE_HZ, [0.0]), [with_noise(burst, 0.1)], 0.0)
+    (found,) = Confirmer().examine([Burst(2.95e-3, 600e-6, 0.8e6, 8e6, 12)], held)
     assert {finding.identity.get("serial") for finding in found} == {"SERIAL0001"}
 
 

@@ -141,6 +141,14 @@ def test_long_frames_survive_a_clock_error(modulator, megabits, clock_error):
     assert {finding.identity["vendor"] for finding in found} == {"Parrot"}
 
 
+@pytest.mark.parametrize("delay", range(1, 5))
+@pytest.mark.parametrize("echo", [1j, -0.9, 0.7 + 0.7j])
+def test_dsss_decodes_with_an_echo_as_strong_as_the_signal(delay, echo):
+    samples = np.pad(dsss_packet(frames.build_beacon(PARROT, b"Bebop2-1")).modulate().samples, 30_000)
+    found = findings(with_noise(shifted(samples + echo * np.roll(samples, delay), 0.01), 0.1), 22e6)
+    assert {finding.identity["model"] for finding in found} == {"Bebop 2"}
+
+
 def test_frame_with_a_bad_checksum_is_ignored():
     frame = frames.build_beacon(PARROT, b"Bebop2-1")
     assert scene_findings([sender([frame[:-1] + bytes([frame[-1] ^ 1])], 6, 30)], 3e-3) == []

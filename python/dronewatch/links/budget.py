@@ -87,6 +87,11 @@ def burst_kind(burst: Burst, center_hz: float) -> tuple[int, ...]:
     return round(center_hz / 4e6), round(burst.snr_db / 5), round(2 * math.log2(max(burst.duration_s, 1e-5)))
 
 
+def strongest_first(bursts: Sequence[Burst], indices: list[int]) -> list[int]:
+    """So that a packet is credited to its own box, and not to its splatter or its image in the receiver."""
+    return sorted(indices, key=lambda index: -bursts[index].snr_db)
+
+
 def likely_centers(burst: Burst, width_hz: float, step_hz: float, reader: BasebandReader) -> list[float]:
     """Where a signal of this width may be centred, in a box that may be cut short or hold others too."""
     room_hz = burst.bandwidth_hz - width_hz

@@ -120,7 +120,10 @@ class VideoCheck:
         for duration_s in sorted({min(look_s, burst.duration_s), min(_LONG_LOOK_S, burst.duration_s)}):
             time_s = burst.time_s + self._rng.uniform(0, burst.duration_s - duration_s)
             budget.spend(300e-6 + duration_s * (0.06 + 6e-9 * rate_hz))
-            sync = find_line_sync(budget.read(reader, time_s, duration_s, center_hz, rate_hz), rate_hz)
+            # Long transforms are slow, and the phase jumps between short ones do no harm here.
+            starts_s = (time_s + np.arange(0, duration_s - 1e-9, _SHORT_LOOK_S)).tolist()
+            parts = [budget.read(reader, start_s, _SHORT_LOOK_S, center_hz, rate_hz) for start_s in starts_s]
+            sync = find_line_sync(np.concatenate(parts)[: round(duration_s * rate_hz)], rate_hz)
             if sync.score >= _SURE_SCORE:
                 return _Video(burst, center_hz, rate_hz, duration_s, sync)
             if sync.score < _PROMISING_SCORE and budget is self._searching and not self._may_stare(burst):

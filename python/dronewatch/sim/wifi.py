@@ -189,7 +189,9 @@ def _aggregate(rng: np.random.Generator, mode: str, channels: int, duration_s: f
 
 
 def _traffic(rng: np.random.Generator, network: _Network, label: str, duty: float) -> Iterator[Transmission]:
-    airtime_s = np.mean([sum(packet.duration_s for packet, _ in exchange) for exchange in network.exchanges])
+    airtime_s = (
+        sum(packet.duration_s for exchange in network.exchanges for packet, _ in exchange) / _POOL_SIZE
+    )
     arrival_gap_s = airtime_s / duty if duty > 0 else np.inf
     beacon_s, arrival_s, free_s = rng.uniform(0, BEACON_PERIOD_S), arrival_gap_s * rng.uniform(0.01, 1), 0.0
     while True:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dronewatch.dsp.burst import BasebandReader, Burst
 from dronewatch.events import Finding
-from dronewatch.links.budget import Budget, burst_kind, likely_centers
+from dronewatch.links.budget import Budget, burst_kind, likely_centers, strongest_first
 from dronewatch.links.droneid import receiver, turbo
 from dronewatch.links.droneid.format import RATE_HZ, WIDTH_HZ
 from dronewatch.links.droneid.message import parse_message
@@ -17,6 +17,7 @@ _SHORTEST_S, _LONGEST_S = 572e-6, 644e-6
 _CHIRP_FROM_S, _CHIRP_UNTIL_S = 90e-6, 340e-6  # after the burst's start, with room for a rough edge
 _LONGEST_SEARCH_S = 528e-6  # too short to hold the chirps of two bursts
 _SEARCH_OVERLAP_S = 75e-6
+_SAME_BURST_S = 50e-6
 _MOST_PLACES = 16  # in one box
 _CHIRP_COST_S, _SYNC_COST_S, _DECODE_COST_S = 400e-6, 1.2e-3, 4e-3
 
@@ -28,12 +29,11 @@ class DroneIdCheck:
         self._shaped, self._hidden = self.budgets = Budget(0.02), Budget(0.007)
 
     def examine(self, bursts: Sequence[Burst], reader: BasebandReader) -> Iterator[tuple[int, Finding]]:
-        # A box may be a sliver of a burst that is also in another box.
-        found: list[tuple[float, float]] = []
+        found_s: list[float] = []
         shaped = [index for index, burst in enumerate(bursts) if _has_shape(burst)]
         others = [index for index, burst in enumerate(bursts) if _may_hide_one(burst) and index not in shaped]
         for budget, indices, most in ((self._shaped, shaped, 64), (self._hidden, others, 3)):
-            for index in budget.sample(indices, most):
+            for index in strongest_first(bursts, budget.sample(indices, most)):
                 burst = bursts[index]
                 places = product(likely_centers(burst, WIDTH_HZ, 4e6, reader), _searches(burst))
                 for center_hz, (time_s, duration_s) in budget.sample(
@@ -41,7 +41,7 @@ class DroneIdCheck:
                 )[:_MOST_PLACES]:
                     if not budget.grant(burst_kind(burst, center_hz)):
                         continue
-                    finding = _search(reader, budget, time_s, duration_s, center_hz, found)
+                    finding = _search(reader, budget, time_s, duration_s, center_hz, found_s)
                     if finding:
                         budget.favour(burst_kind(burst, center_hz))
                         yield index, finding
@@ -75,7 +75,7 @@ def _search(
     time_s: float,
     duration_s: float,
     center_hz: float,
-    found: list[tuple[float, float]],
+    found_s: list[float],
 ) -> Finding | None:
     budget.spend(_CHIRP_COST_S)
     chirp = receiver.find_chirp(budget.read(reader, time_s, duration_s, center_hz, RATE_HZ))
@@ -83,9 +83,7 @@ def _search(
         return None
     start, mirrored = chirp
     chirp_s = time_s + start / RATE_HZ
-    if any(
-        abs(chirp_s - other_s) < 60e-6 and abs(center_hz - other_hz) < WIDTH_HZ for other_s, other_hz in found
-    ):
+    if any(abs(chirp_s - other_s) < _SAME_BURST_S for other_s in found_s):
         return None
     samples = budget.read(
         reader, chirp_s - receiver.LEAD / RATE_HZ, receiver.SPAN / RATE_HZ, center_hz, RATE_HZ
@@ -95,7 +93,7 @@ def _search(
     lock = receiver.synchronise(samples)
     if lock is None:
         return None
-    found.append((chirp_s, center_hz))
+    found_s.append(chirp_s)
     budget.spend(_DECODE_COST_S)
     payload = turbo.decode(receiver.soft_bits(samples, lock))
     if payload is None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from dronewatch.dsp.burst import BasebandReader, Burst
 from dronewatch.events import Finding
-from dronewatch.links.budget import Budget, burst_kind, likely_centers
+from dronewatch.links.budget import Budget, burst_kind, likely_centers, strongest_first
 from dronewatch.links.wifi import frames
 from dronewatch.links.wifi.identify import identify
 from dronewatch.links.wifi.ofdm_format import WIDTH_HZ
@@ -16,6 +16,7 @@ from dronewatch.links.wifi.scanner import Scan, Sighting, read_whole
 from dronewatch.links.wifi.vendors import Vendors
 
 _EDGE_S = 45e-6  # how far off a box's start may be
+_SAME_PACKET_S = 2e-6
 _STRETCH_S = 2e-3
 _MOST_CONSIDERED = 16  # in a window, when work is short
 _DRONE_QUIET_S, _STRANGER_QUIET_S = 0.2, 10.0
@@ -38,9 +39,12 @@ class WifiCheck:
 
     def examine(self, bursts: Sequence[Burst], reader: BasebandReader) -> Iterator[tuple[int, Finding]]:
         best: dict[tuple[int, object], Finding] = {}
+        found_s: list[float] = []
         for index, sighting in self._sightings(bursts, reader):
-            finding = self._read(sighting, reader)
-            if finding:
+            if any(abs(sighting.time_s - other_s) < _SAME_PACKET_S for other_s in found_s):
+                continue
+            if finding := self._read(sighting, reader):
+                found_s.append(sighting.time_s)
                 for budget in (self._beacons, self._starts):
                     budget.favour(burst_kind(bursts[index], sighting.center_hz))
                 key = index, finding.identity["address"]
@@ -56,7 +60,7 @@ class WifiCheck:
         ]
         rests: list[tuple[int, Scan]] = []
         for budget, indices in ((self._beacons, beacons), (self._starts, others)):
-            for index in budget.sample(indices, _MOST_CONSIDERED):
+            for index in strongest_first(bursts, budget.sample(indices, _MOST_CONSIDERED)):
                 burst = bursts[index]
                 for center_hz in likely_centers(burst, WIDTH_HZ, 11e6, reader):
                     scan = Scan(reader, burst.time_s - _EDGE_S, burst.time_s + burst.duration_s, center_hz)

@@ -3,6 +3,7 @@
 
 import cmath
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -23,7 +24,7 @@ _LONG[_MIDDLE + ofdm.CARRIERS], _PILOTS[_MIDDLE + ofdm.PILOT_CARRIERS] = ofdm.LO
 _LONG_STEPS = np.stack([long * np.roll(long, -1) for long in (_LONG, np.roll(_LONG[::-1], 1))])
 _DATA = _MIDDLE + ofdm.DATA_CARRIERS
 _POLARITY = ofdm.PILOT_POLARITY
-_jit = {"cache": True, "nogil": True, "fastmath": True, "error_model": "numpy"}
+_jit: dict[str, Any] = {"cache": True, "nogil": True, "fastmath": True, "error_model": "numpy"}
 
 
 @njit("c16(c8[::1], i8, i8, i8)", **_jit)

@@ -80,14 +80,13 @@ class Scan:
             yield Sighting(time_s, duration_s, center_hz, False, header.length, head)
 
     def _dsss_packets(self, samples: Samples, start_s: float, budget: Budget) -> list[Sighting]:
-        offset_hz = dsss_receiver.carrier_offset_hz(samples)
-        if offset_hz is None:
+        if dsss_receiver.carrier_offset_hz(samples) is None:
             return []
-        center_hz = self.center_hz + offset_hz
-        packet = _read_dsss(self._reader, budget, start_s, _DSSS_PROBE_S, center_hz)
+        packet = _read_dsss(self._reader, budget, start_s, _DSSS_PROBE_S, self.center_hz)
         if packet is None:
             return []
         time_s, duration_s = start_s + packet.start / RATE_HZ, (packet.end - packet.start) / RATE_HZ
+        center_hz = self.center_hz + packet.offset_hz
         return [Sighting(time_s, duration_s, center_hz, True, packet.length, packet.content[:HEAD_BYTES])]
 
 
@@ -126,5 +125,5 @@ def _read_ofdm(
 def _read_dsss(
     reader: BasebandReader, budget: Budget, time_s: float, duration_s: float, center_hz: float
 ) -> dsss_receiver.Packet | None:
-    budget.spend(2 * _PACKET_COST_S + _DSSS_COST_PER_S * duration_s)
+    budget.spend(4 * _PACKET_COST_S + _DSSS_COST_PER_S * duration_s)
     return dsss_receiver.first_packet(_read(reader, budget, time_s, duration_s, center_hz))
