@@ -11,7 +11,7 @@
 set -euo pipefail
 
 GNURADIO_PACKAGES=(gnuradio python3-scipy python3-venv)
-TEST_PACKAGES=(cmake git make)  # every Debian package that the tests need
+TEST_PACKAGES=(chromium chromium-driver cmake git make)  # every Debian package that the tests need
 TORCH=torch==2.13.0
 
 root=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
