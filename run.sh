@@ -117,7 +117,8 @@ install_packages() {
     # The two share their files, so removing one breaks the other.
     ! has_package "$other" || pip uninstall --yes onnxruntime onnxruntime-gpu
     requirements "$runtime" "${extras[@]}" >"$venv/requirements.txt"
-    pip install --requirement "$venv/requirements.txt" "numpy==$major.*" "${pins[@]}"
+    # pip would warn that onnxruntime is missing beside onnxruntime-gpu, and of unrelated system packages.
+    pip install --no-warn-conflicts --requirement "$venv/requirements.txt" "numpy==$major.*" "${pins[@]}"
     pip install --no-deps --editable "$root"
     stamp_for "$level" >"$stamp"
 }
