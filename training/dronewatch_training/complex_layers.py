@@ -111,6 +111,7 @@ class ComplexBatchNorm(nn.Module):
 
     def forward(self, signal: Tensor) -> Tensor:
         parts = signal.to(self.bias.dtype).reshape(signal.shape[0], 2, self.channels, -1)
+        offset: Tensor
         if self.training:
             count = parts.shape[0] * parts.shape[3]
             mean = parts.sum(3).sum(0) / count

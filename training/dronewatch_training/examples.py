@@ -11,6 +11,11 @@ from numpy.typing import NDArray
 Indices = NDArray[np.int64]
 
 
+def evenly(rows: NDArray[Any], count: int) -> NDArray[Any]:
+    """At most `count` rows, evenly spaced."""
+    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(np.int64)]
+
+
 class Rows(Protocol):
     """An array of flat tensors, such as a memory-mapped one of any float type."""
 
@@ -41,7 +46,7 @@ class Examples:
 
     def spread(self, count: int) -> "Examples":
         """At most `count` examples, evenly spaced."""
-        return self.subset(np.linspace(0, len(self) - 1, min(count, len(self))).astype(np.int64))
+        return self.subset(evenly(np.arange(len(self)), count))
 
     def batches(self, size: int) -> list[Indices]:
         return [np.arange(first, min(first + size, len(self))) for first in range(0, len(self), size)]

@@ -11,6 +11,8 @@ from dronewatch.dsp.framers import make_framer
 from dronewatch.dsp.records import PROGRESS, Framer, Records
 from dronewatch.stream import Chunk
 
+from dronewatch_training.examples import evenly
+
 LONG_FRAMERS = ("stft", "psd")  # their frames span many packets, and have a `frame_samples` parameter
 
 
@@ -30,11 +32,6 @@ class Framing:
 
     def framer(self, sample_rate_hz: float, centers_hz: Sequence[float]) -> Framer:
         return make_framer(self.name, sample_rate_hz, centers_hz, **self.parameters)
-
-
-def evenly(tensors: Floats, count: int) -> Floats:
-    """At most `count` rows, evenly spaced."""
-    return tensors[np.linspace(0, len(tensors) - 1, min(count, len(tensors))).astype(np.int64)]
 
 
 class FrameSampler:
@@ -60,7 +57,7 @@ class FrameSampler:
         return evenly(np.concatenate(self._kept), self._limit)
 
     def _take(self, records: Records) -> None:
-        is_frame = records["flags"] & PROGRESS == 0
+        is_frame = records["flags"].astype(int) & PROGRESS == 0
         rows = np.flatnonzero(is_frame & self._wanted(records) if self._wanted else is_frame)
         if len(picked := rows[-self._seen % self._stride :: self._stride]):
             self._kept.append(records["tensor"][picked])

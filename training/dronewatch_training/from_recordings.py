@@ -21,9 +21,9 @@ from dronewatch.units import format_hz
 
 from dronewatch_training.architectures.registry import architecture_named, check_width, export_model
 from dronewatch_training.distributed import this_worker
-from dronewatch_training.examples import Examples
+from dronewatch_training.examples import Examples, evenly
 from dronewatch_training.files import check_writable
-from dronewatch_training.framing import FrameSampler, Framing, evenly, sample_frames
+from dronewatch_training.framing import FrameSampler, Framing, sample_frames
 from dronewatch_training.loop import Epoch, balanced_weights
 from dronewatch_training.network import Network
 from dronewatch_training.progress import progress_bar
@@ -80,7 +80,7 @@ def _long_framing(framing: Framing, recordings: Labelled) -> Framing:
 def _overlaps(annotations: Sequence[Annotation], records: Records) -> np.ndarray:
     """Whether each frame shares half of its time, or of an annotation's, with that annotation."""
     starts_s, lengths_s = np.array([(each.time_s, each.duration_s) for each in annotations]).T
-    time_s, duration_s = records["time_s"][:, None], records["duration_s"][:, None]
+    time_s, duration_s = (records[key].astype(float)[:, None] for key in ("time_s", "duration_s"))
     near = (starts_s < (time_s + duration_s).max(initial=0)) & (
         starts_s + lengths_s > time_s.min(initial=np.inf)
     )

@@ -104,10 +104,12 @@ class _Run:
         self.mixed = on_gpu if settings.mixed_precision is None else settings.mixed_precision
         self.half = torch.float16 if on_gpu and not torch.cuda.is_bf16_supported(False) else torch.bfloat16
         self.scaler = torch.GradScaler(worker.device.type, enabled=self.mixed and self.half == torch.float16)
-        weights = settings.class_weights
-        self.criterion = nn.CrossEntropyLoss(
-            weights and torch.tensor(weights, dtype=torch.float32), label_smoothing=settings.label_smoothing
-        ).to(worker.device)
+        weights = (
+            torch.tensor(settings.class_weights, dtype=torch.float32) if settings.class_weights else None
+        )
+        self.criterion = nn.CrossEntropyLoss(weights, label_smoothing=settings.label_smoothing).to(
+            worker.device
+        )
 
     def _step(self, tensors: Floats, labels: Indices) -> torch.Tensor:
         """Returns the summed loss and the number of right answers."""

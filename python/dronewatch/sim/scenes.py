@@ -10,13 +10,14 @@ from dronewatch.errors import InputError
 from dronewatch.sim.catalogue import DRONES, TRANSMITTERS, Configurable
 from dronewatch.sim.channel import Channel
 from dronewatch.sim.draws import pick
+from dronewatch.sim.dronerf import with_stand_ins
 from dronewatch.sim.emitter import Emitter, bands_heard
 from dronewatch.sim.receiver import Receiver
 from dronewatch.sim.scene import Scene
 from dronewatch.sim.transmission import Band
 
-SCENE_NAMES = ("demo", "quiet", "background", *DRONES)
-_CENTERS_HZ = {"crossfire": 910e6, "analog_video": 5800e6}
+SCENE_NAMES = ("demo", "quiet", "background", "sim_wifi", *DRONES)
+_CENTERS_HZ = {"crossfire": 910e6, "analog_video": 5800e6, "sim_wifi": 2422e6}
 _DEFAULT_CENTER_HZ = 2440e6
 _DRONE_SNR_DB = 12.0
 
@@ -118,6 +119,8 @@ def named_scene(
     elif name == "background":
         emitters = [replace(each, band=band) for band in bands for each in random_background(rng, band)]
         scene = replace(scene, emitters=emitters, receiver=Receiver.random(rng))
+    elif name == "sim_wifi":
+        scene = with_stand_ins(scene)
     elif name != "quiet":
         scene = replace(scene, emitters=[Emitter(DRONES[name], _DRONE_SNR_DB, band=bands[0])])
     scene.check_emitters()

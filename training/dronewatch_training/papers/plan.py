@@ -10,8 +10,8 @@ from dronewatch.dsp.stft_framer import SIDE
 from dronewatch.errors import InputError
 
 from dronewatch_training.architectures.registry import ARCHITECTURES, architecture_named, check_width
-from dronewatch_training.examples import Examples
-from dronewatch_training.framing import Framing, evenly
+from dronewatch_training.examples import Examples, evenly
+from dronewatch_training.framing import Framing
 from dronewatch_training.loop import Settings
 from dronewatch_training.papers.cache import FeatureCache, Request, Source
 from dronewatch_training.papers.dataset import DroneRf
