@@ -180,3 +180,14 @@ def test_a_bad_card_is_refused_with_the_fix(name, parameters, reason):
 def test_bad_bands_are_refused(rate_hz, centers_hz):
     with pytest.raises(InputError):
         make_framer("td", rate_hz, centers_hz)
+
+
+def test_memory_is_reused_only_once_no_view_of_it_is_left():
+    framer = make_framer("dft", RATE_HZ, CENTERS_HZ)
+    kept = framer.push(*BANDS)["tensor"][3]
+    address, values = kept.ctypes.data, kept.copy()
+    other = framer.push(*BANDS[::-1])
+    np.testing.assert_array_equal(kept, values)
+    assert not np.shares_memory(kept, other)
+    del kept
+    assert framer.push(*(band[:50_000] for band in BANDS))["tensor"][3].ctypes.data == address

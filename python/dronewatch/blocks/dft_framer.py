@@ -8,8 +8,7 @@ from dronewatch.dsp.dft_framer import DftFramer
 from dronewatch.stream import Chunk
 
 # Records are as bulky as samples, so speed hangs on passing them in large lots that still stay in cache.
-OUTPUT_RECORDS = 64
-PUSH_SAMPLES = 1 << 16
+OUTPUT_RECORDS = 128
 
 
 class dft_framer(FramerBlock):
@@ -27,9 +26,10 @@ class dft_framer(FramerBlock):
         framer = DftFramer(sample_rate_hz, centers_hz, form, hop_samples, gate_db, normalize)
         super().__init__(framer, sample_rate_hz, centers_hz, name="dft_framer")
         self.outlet.set_output_multiple(OUTPUT_RECORDS)  # only until the start: it sizes the buffer
+        self._push_samples = OUTPUT_RECORDS * framer.hop_samples
 
     def take(self, chunk: Chunk) -> None:
-        for first in range(0, len(chunk.bands[0]), PUSH_SAMPLES):
-            bands = tuple(band[first : first + PUSH_SAMPLES] for band in chunk.bands)
+        for first in range(0, len(chunk.bands[0]), self._push_samples):
+            bands = tuple(band[first : first + self._push_samples] for band in chunk.bands)
             time_s = chunk.time_s + first / self._rate_hz
             super().take(Chunk(bands, time_s, chunk.centers_hz, chunk.follows_gap and first == 0))

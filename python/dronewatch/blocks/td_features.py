@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dronewatch.blocks.framer_block import FramerBlock
 from dronewatch.dsp.td_framer import TdFramer
 
+OUTPUT_RECORDS = 512  # whole memory pages for any record length, or GNU Radio prints a warning
+
 
 class td_features(FramerBlock):
     """One complex input for each centre, records out. `TdFramer` explains the parameters."""
@@ -21,3 +23,4 @@ class td_features(FramerBlock):
     ) -> None:
         framer = TdFramer(sample_rate_hz, centers_hz, slices, hop_samples, gate_db, normalize)
         super().__init__(framer, sample_rate_hz, centers_hz, name="td_features")
+        self.outlet.set_output_multiple(OUTPUT_RECORDS)  # only until the start: it sizes the buffer

@@ -57,7 +57,7 @@ def _centered_heads(span: Span, starts: Indices, size: int) -> np.ndarray:
     for frame in range(len(starts)):
         values, total = values_from(span, starts[frame]), 0.0
         for index in range(2 * AUTHORS_CHUNK_SAMPLES):
-            total += finite(values[index])
+            total += float(finite(values[index]))
         for index in range(size):
             heads[frame, index] = finite(values[index]) - total / (2 * AUTHORS_CHUNK_SAMPLES)
     return heads

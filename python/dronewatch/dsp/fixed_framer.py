@@ -11,6 +11,7 @@ import numpy as np
 from dronewatch.arrays import Floats, Samples
 from dronewatch.dsp.frame_checks import checked_centers, checked_count, checked_rate, is_number
 from dronewatch.dsp.frame_levels import FLOOR_RISE_DB_PER_S, PARTS, strongest_over_floor
+from dronewatch.dsp.frame_memory import Recycler
 from dronewatch.dsp.frame_pieces import BandHistory, Indices, Span
 from dronewatch.dsp.records import HEADER_FLOATS, PROGRESS, Records, progress_record, record_dtype
 from dronewatch.errors import InputError
@@ -26,6 +27,10 @@ class FixedFramer(ABC):
     Lengths count complex samples of each band. A frame that a gap or the stream's end cuts short is dropped.
     With `gate_db`, so is a frame whose SNR is lower. Non-finite values count as zero.
     """
+
+    _position: int  # samples taken of each band since the last restart
+    _next_frame: int
+    _floors: np.ndarray
 
     def __init__(
         self,
@@ -57,6 +62,7 @@ class FixedFramer(ABC):
         self._frames_per_progress = max(1, round(PROGRESS_INTERVAL_S / hop_s))
         self._floor_rise = 10 ** (FLOOR_RISE_DB_PER_S * min(hop_s, 10) / 10)
         self._histories = [BandHistory(piece_samples) for _ in centers_hz]
+        self._memory = Recycler()
         self._begin(0.0, centers_hz)
 
     @abstractmethod
@@ -81,7 +87,7 @@ class FixedFramer(ABC):
         earlier_reports = self._next_frame // every
         slots = frames - self._next_frame + frames // every - earlier_reports
         report_count = complete // every - earlier_reports
-        vectors = np.empty((len(frames) + report_count, HEADER_FLOATS + self.tensor_size), np.float32)
+        vectors = self._memory.empty(len(frames) + report_count, HEADER_FLOATS + self.tensor_size)
         levels = np.empty((len(frames), len(bands), PARTS), np.float32)
         self._fill(spans, count, vectors, slots, levels)
         self._position, self._next_frame = self._position + count, complete
@@ -101,7 +107,7 @@ class FixedFramer(ABC):
             records["time_s"][reports] = self._time_s((frames[reported] + 1) * self.hop_samples)
         if self._gate_db is None:
             return records
-        kept = (records["snr_db"] >= self._gate_db) | (records["flags"] == PROGRESS)
+        kept = np.greater_equal(records["snr_db"], self._gate_db) | (records["flags"] == PROGRESS)
         return vectors[kept].reshape(-1).view(records.dtype)
 
     def flush(self) -> Records:

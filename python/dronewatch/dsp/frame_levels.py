@@ -33,10 +33,10 @@ def strongest_over_floor(levels: Floats, floors: NDArray[np.float64], rise: floa
                 third, level = min(third, level), max(third, level)
                 quartile = min(quartile, level)
             if strongest > 0:
-                quiet = max(float(quartile), 1e-12 * strongest)
+                quiet = max(float(quartile), 1e-12 * float(strongest))
                 floor = floors[band] if floors[band] > 0 else quiet
                 floors[band] = min(max(quiet, floor * FLOOR_FALL), floor * rise)
-                ratio = max(ratio, strongest / min(quiet, floors[band]))
+                ratio = max(ratio, float(strongest) / min(quiet, float(floors[band])))
         snr_db[frame] = 10 * np.log10(ratio)
     return snr_db
 

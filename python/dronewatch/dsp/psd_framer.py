@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The power spectral density that the 1D-PSD network and the PSD SVM read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from dronewatch.dsp.frame_checks import checked_centers, checked_choice, checked_count, checked_power_of_two
 from dronewatch.dsp.power_framer import LONGEST_FRAME_SAMPLES, SEGMENT_SAMPLES, PowerFramer, hann
 
-WINDOWS = {"hann": hann, "rectangular": np.ones}
+WINDOWS: dict[str, Callable[[int], np.ndarray]] = {"hann": hann, "rectangular": np.ones}
 
 
 class PsdFramer(PowerFramer):

@@ -9,6 +9,7 @@ import numpy as np
 from dronewatch.arrays import Samples
 from dronewatch.dsp.fft import fft_plan
 from dronewatch.dsp.frame_checks import checked_centers, checked_rate
+from dronewatch.dsp.frame_memory import Recycler
 from dronewatch.dsp.frame_pieces import BandHistory, Span, load_bands
 from dronewatch.dsp.stitch_gain import SeamMatcher
 from dronewatch.errors import InputError
@@ -43,10 +44,14 @@ class Stitcher:
     Centres of (0, 0) mean unknown, and the bands are taken to adjoin. Non-finite values count as zero.
     """
 
+    _position: int  # samples taken of each band since the last restart
+    _next_block: int
+
     def __init__(self, sample_rate_hz: float, centers_hz: Sequence[float], match_gain: bool = True) -> None:
         self._rate_hz = checked_rate(sample_rate_hz)
         self.output_rate_hz = 2 * self._rate_hz
         self._match_gain = match_gain
+        self._memory = Recycler()
         self._tune(checked_centers(centers_hz))
         self._begin(0)
 
@@ -64,7 +69,7 @@ class Stitcher:
             for band in self._band_order
         ]
         complete = max(0, self._position + len(bands[0]) - GUARD) // STEP
-        output = np.empty((complete - self._next_block, 2 * STEP), np.complex64)
+        output = self._memory.empty(complete - self._next_block, 4 * STEP).view(np.complex64)
         for block, target in enumerate(output, self._next_block):
             target[:] = self._join(spans, block)[2 * GUARD : -2 * GUARD]
         self._position, self._next_block = self._position + len(bands[0]), complete
