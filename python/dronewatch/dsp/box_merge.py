@@ -62,12 +62,19 @@ def _is_detail(host: np.void, part: np.void, bin_hz: float) -> bool:
 def _is_echo(host: np.void, part: np.void, bin_hz: float) -> bool:
     """Splatter, a key click or the mirror image of a much stronger burst."""
     rows = part["bottom"] - part["top"]
-    if _power(part) > _power(host) / 25 and part["level"] > host["level"] / 100:
+    is_click = (
+        rows == 1
+        and part["left"] < host["right"]
+        and host["left"] < part["right"]
+        and host["bottom"] - host["top"] > 8
+    )
+    edges = _shared_edges(host, part)
+    is_thin_spread = (rows <= 3 or edges == 2) and part["level"] < host["level"] / 100
+    if _power(part) > _power(host) / (2 if is_click else 25) and not is_thin_spread:
         return False
     if part["top"] < host["top"] - 2 - rows // 6 or part["bottom"] > host["bottom"] + 2 + rows // 6:
         return False
     gap = max(host["skirt_left"], part["left"]) - min(host["skirt_right"], part["right"])
-    edges = _shared_edges(host, part)
     is_narrow = (host["right"] - host["left"]) * bin_hz < _NARROW_HZ
     return edges == 2 or rows <= 3 or (gap <= 3 and (is_narrow or edges == 1 or part["level"] < 1.6))
 

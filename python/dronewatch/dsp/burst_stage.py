@@ -57,7 +57,7 @@ class BurstStage:
         if self.floor.spectrum is None:
             return np.zeros(0, record_dtype(TENSOR_SIZE)), 0
         floor = self.floor.spectrum.copy()
-        found = []
+        found: list[tuple[Burst, list[Finding]]] = []
         self._windows_to_skip = 0 if carried_rows == 0 else self._windows_to_skip - 1
         if self._windows_to_skip <= 0 and len(fresh) > 1:
             fresh_s = held.start_s + carried_rows * held.grid.frame_s
@@ -66,7 +66,10 @@ class BurstStage:
         bursts, carry_rows = self._finder.find(
             power, pooled, floor, self.floor.averaged_rows, held.start_s, final
         )
-        found += zip(bursts, examiner.examine(bursts, held) if examiner else [[]] * len(bursts), strict=True)
+        if examiner:
+            found = _examined(bursts, found, held, examiner)
+        else:
+            found += [(burst, []) for burst in bursts]
         return _records(_without_video_shards(found), held), carry_rows
 
     def _steady_pieces(
@@ -79,7 +82,7 @@ class BurstStage:
             if any(_overlap(columns, other) for other in used):
                 continue
             steady = is_steady_signal(piece, pooled[:, columns], floor[columns], held)
-            findings = examiner.examine([piece], held, video_only=not steady)[0] if examiner else []
+            findings = examiner.examine([piece], held, video_only=True)[0] if examiner else []
             if steady or findings:
                 pieces.append((piece, findings))
                 used.append(columns)
@@ -87,6 +90,19 @@ class BurstStage:
                 skirts = floor[max(columns.start - margin, 0) : columns.stop + margin]
                 np.maximum(skirts, np.median(floor[columns]) / 2, out=skirts)
         return pieces
+
+
+def _examined(
+    bursts: list[Burst], pieces: list[tuple[Burst, list[Finding]]], held: HeldSamples, examiner: Examiner
+) -> list[tuple[Burst, list[Finding]]]:
+    """A steady piece may hold a frame too, but gets no finding that a burst of its own has."""
+    found = list(zip(bursts, examiner.examine(bursts, held), strict=True))
+    known = [finding for _, findings in found for finding in findings]
+    for piece, video in pieces:
+        found.append(
+            (piece, video or [each for each in examiner.examine([piece], held)[0] if each not in known])
+        )
+    return found
 
 
 def _without_video_shards(found: list[tuple[Burst, list[Finding]]]) -> list[tuple[Burst, list[Finding]]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import median_filter, uniform_filter1d
+from scipy.ndimage import median_filter, minimum_filter1d, uniform_filter1d
 
 from dronewatch.arrays import Floats
 from dronewatch.dsp.box_merge import occupied_band
@@ -85,7 +85,10 @@ def is_steady_signal(piece: Burst, pooled: Floats, floor: Floats, held: HeldSamp
     row_s = POOLED_ROWS * held.grid.frame_s
     line = np.einsum("rc,c->r", pooled, 1 / floor) / len(floor)
     rows = min(round(max(_STRETCH_S, 800 / piece.bandwidth_hz) / row_s), len(line))
-    levels = np.convolve(np.where(line > 1e-6, line, 1e3), np.full(rows, 1 / rows), "valid")
+    # A dropout is quiet too, and its edges would pass for a signal.
+    levels = np.convolve(
+        np.where(minimum_filter1d(line, 3) > 1e-6, line, 1e3), np.full(rows, 1 / rows), "valid"
+    )
     quietest = int(levels.argmin())
     stretch = replace(
         piece, time_s=piece.time_s + quietest * row_s, duration_s=min(rows * row_s, piece.duration_s)

@@ -25,6 +25,7 @@ _SEARCH_BURST = 100
 _REVIEW_S = 0.25
 _SHORTEST_HOLD_S, _LONGEST_HOLD_S = 1.5, 6.0
 _ECHO_DB = 14.0
+_FADE_DB = 18.0
 
 
 @dataclass(eq=False)
@@ -54,7 +55,7 @@ def _belongs_with(new: Train, old: Train) -> bool:
             answers += 1
         elif any(
             abs(other.middle_s - packet.middle_s) < other.duration_s / 2
-            and abs(other.detection.snr_db - packet.detection.snr_db) < _ECHO_DB
+            and abs(other.snr_db - packet.snr_db) < _ECHO_DB
             for other in near
         ):
             rivals += 1
@@ -94,9 +95,10 @@ class HopperTracker:
             return
         packet = Packet.of(detection)
         for link in self._links:
-            if any(train.extend(packet) for train in link.trains):
-                self._review(link, packet)
-                return
+            for train in link.trains:
+                if train.extend(packet):
+                    self._review(link, train, packet)
+                    return
         if packet.background < 0.9:
             self._pool.append(packet)
             if packet.background < 0.6 and self._may_search(packet.middle_s):
@@ -134,7 +136,8 @@ class HopperTracker:
     def _search(self, anchor: Packet) -> None:
         packets = [anchor]
         for packet in reversed(self._pool):
-            if packet.middle_s < anchor.middle_s - anchor.duration_s / 2 and packet.is_like(anchor):
+            is_earlier = packet.middle_s < anchor.middle_s - anchor.duration_s / 2
+            if is_earlier and abs(packet.snr_db - anchor.snr_db) < _FADE_DB and packet.is_like(anchor):
                 packets.append(packet)
                 if len(packets) > _LIKE_PACKETS:
                     break
@@ -169,26 +172,37 @@ class HopperTracker:
         return link
 
     def _adopt(self, link: _Link, verdict: Verdict) -> None:
+        """A link is described by its strongest train, and renamed only on clearly better evidence."""
         known = link.verdict
-        is_fresher = verdict.label == known.label and (
-            verdict.score > known.score - 2 or known.train not in link.trains
-        )
-        if is_fresher or verdict.score > known.score + (3 if known.label != UNKNOWN_LINK else 0):
+        if verdict.label != known.label:
+            is_better = verdict.score > known.score + (3 if known.label != UNKNOWN_LINK else 0)
+        else:
+            is_stale = known.train.last_s < verdict.train.last_s - _SHORTEST_HOLD_S / 2
+            is_better = (
+                is_stale
+                or verdict.train is known.train
+                or verdict.train.typical.snr_db > known.train.typical.snr_db + 3
+            )
+        if is_better:
             link.verdict = verdict
 
-    def _review(self, link: _Link, packet: Packet) -> None:
+    def _review(self, link: _Link, train: Train, packet: Packet) -> None:
         """More packets may confirm the name, or show a better one."""
-        if packet.middle_s - link.reviewed_s < _REVIEW_S:
+        wait_s = _REVIEW_S if train is link.verdict.train else 2 * _REVIEW_S
+        if packet.middle_s - link.reviewed_s < wait_s:
             return
-        train = max(
-            link.trains,
-            key=lambda each: (each is link.verdict.train and each.last_s > link.reviewed_s, each.last_s),
-        )
-        verdict = self._best_verdict(train.packets[::-1])
-        if verdict and verdict.train.pattern != train.pattern and verdict.score > link.verdict.score + 3:
-            link.trains[link.trains.index(train)] = verdict.train
-            link.verdict = verdict
-        elif verdict := weigh(train):
+        verdict, rival = weigh(train), self._best_verdict(train.packets[::-1])
+        if (
+            rival
+            and rival.train.pattern != train.pattern
+            and (not verdict or rival.score > verdict.score + 3)
+        ):
+            rival.train.count = train.count
+            link.trains[link.trains.index(train)] = rival.train
+            if link.verdict.train is train:
+                link.verdict = rival
+            verdict = rival
+        if verdict and (verdict.is_convincing or train is link.verdict.train):
             self._adopt(link, verdict)
         self._report(link, packet)
 
@@ -208,7 +222,7 @@ class HopperTracker:
             latest.detection.time_s,
             (low_hz + high_hz) / 2,
             high_hz - low_hz,
-            median(packet.detection.snr_db for packet in packets),
+            median(packet.snr_db for packet in packets),
             verdict.evidence,
             min(max(15 * self._usual_gap_s(link), _SHORTEST_HOLD_S), _LONGEST_HOLD_S),
         )

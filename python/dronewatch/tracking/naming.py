@@ -106,7 +106,7 @@ def weigh(train: Train) -> Verdict | None:
     if fmean(packet.background for packet in packets) > 0.45 or _has_longer_period(train):
         return None
     if pattern.label == UNKNOWN_LINK:
-        return Verdict(train, 0.0 if _is_steady_hopper(train) else -math.inf)
+        return Verdict(train, 0.0 if _is_steady_hopper(train) else -1.0)
     if len(train.channels()) < 2 and min(plan.count for plan in pattern.plans) > 2:
         return None
     center_hz = fmean(packet.center_hz for packet in packets)

@@ -37,6 +37,10 @@ class Packet:
             sum(detection.probabilities.get(label, 0.0) for label in _STEADY_BACKGROUND),
         )
 
+    @property
+    def snr_db(self) -> float:
+        return self.detection.snr_db
+
     def is_as_wide_as(self, other: "Packet") -> bool:
         mean_hz = (self.bandwidth_hz + other.bandwidth_hz) / 2
         return abs(self.bandwidth_hz - other.bandwidth_hz) < 0.2 * mean_hz + 1.5 * (

@@ -29,7 +29,7 @@ class Pattern:
 
     def fits(self, packet: Packet) -> bool:
         """Whether the burst has this pattern's length and width. A weak one shows only its core."""
-        is_weak = packet.detection.snr_db < 6
+        is_weak = packet.snr_db < 6
         return (
             self.duration_s.low - 1.5 * packet.slack_s
             < packet.duration_s

@@ -54,7 +54,11 @@ class ProofTracker:
         for claim in reversed(claims):
             identity |= claim.identity
         hold_s = _VIDEO_HOLD_S if best.label == "analog_video" else _HOLD_S
-        place = (detection.time_s, detection.center_hz, detection.bandwidth_hz, detection.snr_db)
+        # Video is confirmed on its side lobes too, which should not move the alert.
+        shown: Detection | Sighting = detection
+        if best.label == "analog_video" and earlier and earlier[0].bandwidth_hz > 2 * detection.bandwidth_hz:
+            shown = earlier[0]
+        place = (detection.time_s, shown.center_hz, shown.bandwidth_hz, shown.snr_db)
         self._book.report(key, Sighting(best.label, best.confidence, *place, best.evidence, hold_s, identity))
 
     def _alike(self, detection: Detection, finding: Finding) -> list[_Key]:

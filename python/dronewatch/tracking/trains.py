@@ -50,6 +50,8 @@ class Train:
             for packet, back, phase in zip(packets, backs.tolist(), phases.tolist(), strict=True)
             if back != OFF_GRID
         ]
+        # Each like packet that is off this grid was another chance to find one.
+        surprise -= 2 * math.log1p(len(packets) - len(members))
         return cls(pattern, members[::-1], period_s, surprise) if len(members) >= 3 else None
 
     @property

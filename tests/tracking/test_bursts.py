@@ -1,0 +1,176 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+import numpy as np
+import pytest
+from dronewatch.events import Detection, Finding, Progress
+from dronewatch.inference.card import ModelCard
+from dronewatch.labels import BACKGROUND, DRONE_WAVEFORMS
+from dronewatch.tracking.grid_fit import OFF_GRID, fit_grid
+from dronewatch.tracking.tracker import Tracker
+from hypothesis import given
+from hypothesis import strategies as st
+
+DRONES = (*DRONE_WAVEFORMS, "my_quad")
+CARD = ModelCard("test", (*DRONES, *BACKGROUND), DRONES, "burst", (1e6, 1e8), "nothing")
+BAND = (2440e6, 80e6)
+
+
+def burst(label, time_s, duration_s=1e-3, center_hz=2440e6, width_hz=1e6, snr_db=20.0, findings=()):
+    probabilities = dict.fromkeys(CARD.labels, 0.002) | {label: 0.96}
+    return Detection(
+        label, 0.96, time_s, duration_s, center_hz, width_hz, snr_db, False, probabilities, findings
+    )
+
+
+def hopper(
+    label,
+    period_s=9e-3,
+    duration_s=4.3e-3,
+    width_hz=0.25e6,
+    spacing_hz=1.5e6,
+    first_s=0.01,
+    stop_s=1.0,
+    seed=0,
+    **keywords,
+):
+    rng = np.random.default_rng(seed)
+    channels_hz = 2404e6 + spacing_hz * rng.permutation(47)
+    return [
+        burst(label, time_s + rng.normal(0, 8e-6), duration_s, channels_hz[index % 47], width_hz, **keywords)
+        for index, time_s in enumerate(np.arange(first_s, stop_s, period_s))
+    ]
+
+
+def track(detections, until_s=1.2, band_at=lambda time_s: BAND):
+    tracker, alerts, waiting = Tracker(CARD), [], sorted(detections, key=lambda each: -each.time_s)
+    for time_s in np.arange(0.03, until_s, 0.03).tolist():
+        while waiting and waiting[-1].time_s < time_s:
+            tracker.add(waiting.pop())
+        alerts += tracker.advance(Progress(time_s, *band_at(time_s)))
+    return alerts + tracker.finish()
+
+
+def started(alerts):
+    return [alert.label for alert in alerts if alert.state == "start"]
+
+
+def proof(label, time_s, center_hz=2440e6, **identity):
+    return burst(
+        label, time_s, center_hz=center_hz, width_hz=9e6, findings=(Finding(label, 0.99, "proof", identity),)
+    )
+
+
+@given(st.floats(2e-3, 20e-3), st.sets(st.integers(2, 12), min_size=4, max_size=8))
+def test_a_grid_is_recovered_from_some_of_its_slots(period_s, slots):
+    backs = np.array([0, 1, *sorted(slots)])
+    _, found_s, found, _ = fit_grid(backs * period_s, np.full(len(backs), 40e-6), 1e-3, 45e-3, np.zeros(1))
+    assert found_s == pytest.approx(period_s, rel=1e-6)
+    assert found.tolist() == backs.tolist()
+
+
+def test_a_burst_off_the_grid_is_left_out():
+    ages_s = np.array([0, 9, 13.3, 18, 27, 36]) * 1e-3
+    assert fit_grid(ages_s, np.full(6, 40e-6), 8.9e-3, 9.1e-3, np.zeros(1))[2].tolist() == [
+        0,
+        1,
+        OFF_GRID,
+        2,
+        3,
+        4,
+    ]
+
+
+def test_a_hopper_has_one_alert_that_says_why_and_ends_in_silence():
+    start, end = track(hopper("frsky"), until_s=4)
+    assert (start.state, end.state, start.id, start.label) == ("start", "end", end.id, "frsky")
+    assert start.time_s < 0.05 and 2 < end.time_s < 3
+    assert "on a 9.00 ms grid" in end.evidence and "1.5 MHz apart" in end.evidence
+    assert int(end.evidence.split()[0]) > 80
+
+
+def test_three_hops_in_a_narrow_receiver_are_enough():
+    heard = [each for each in hopper("frsky") if abs(each.center_hz - 2440e6) < 4e6]
+    assert track(heard)[0].time_s == heard[2].time_s
+
+
+def test_two_interleaved_links_of_one_family_are_two_alerts():
+    assert started(track(hopper("frsky") + hopper("frsky", first_s=0.0121, seed=1))) == ["frsky", "frsky"]
+
+
+def test_replies_and_the_mirror_image_add_no_alert():
+    uplink = hopper("frsky")
+    replies = [burst("frsky", each.time_s + 5.3e-3, 3.1e-3, each.center_hz, 0.25e6, 10) for each in uplink]
+    images = [burst("frsky", each.time_s, 4.3e-3, 4880.4e6 - each.center_hz, 0.25e6, -3) for each in uplink]
+    assert started(track(uplink + replies + images)) == ["frsky"]
+
+
+def test_a_steady_hopper_of_no_family_is_unknown_whatever_the_network_says():
+    alerts = track(hopper("frsky", period_s=7.31e-3))
+    assert {(alert.label, alert.severity) for alert in alerts} == {("unknown_link", "low")}
+
+
+def test_the_network_alone_raises_no_alert():
+    times_s = np.sort(np.random.default_rng(0).uniform(0, 1, 60))
+    assert not track(
+        [
+            burst("frsky", time_s, 4.3e-3, 2404e6 + 1.5e6 * (index % 40), 0.25e6)
+            for index, time_s in enumerate(times_s)
+        ]
+    )
+
+
+def test_bluetooth_and_a_beacon_on_one_channel_raise_no_alert():
+    assert not track(hopper("bluetooth", 7.5e-3, 0.4e-3, 1e6, 1e6))
+    assert not track(hopper("frsky", spacing_hz=0))
+
+
+def test_an_alert_outlasts_a_scanner_s_absence():
+    detections = hopper("frsky", stop_s=0.3) + hopper("frsky", first_s=4.0037, stop_s=4.3)
+    alerts = track(detections, 4.4, lambda time_s: (5800e6, 20e6) if 0.35 < time_s < 4 else BAND)
+    assert [alert.state for alert in alerts] == ["start", "end"]
+
+
+def test_video_needs_several_bursts_and_lte_outvotes_it():
+    video = [burst("dji_video", time_s, width_hz=9e6) for time_s in np.arange(0.01, 0.5, 0.01)]
+    lte = [burst("lte", time_s, width_hz=9e6) for time_s in np.arange(0, 0.5, 0.002)]
+    assert started(track(video)) == ["dji_video"]
+    assert not track(video[:2]) and not track(video + lte)
+
+
+def test_a_user_s_label_alerts_with_no_link_file():
+    assert started(track(hopper("my_quad"))) == ["my_quad"]
+
+
+def test_an_identity_decoded_later_updates_the_same_alert():
+    alerts = track(
+        [proof("dji_droneid", 0.1), proof("dji_droneid", 0.7, serial="A"), proof("dji_droneid", 0.9)]
+    )
+    assert [(alert.state, alert.id, alert.identity) for alert in alerts] == [
+        ("start", 1, {}),
+        ("update", 1, {"serial": "A"}),
+        ("end", 1, {"serial": "A"}),
+    ]
+
+
+def test_two_serials_are_two_drones_and_one_serial_is_one():
+    assert (
+        len(started(track([proof("dji_droneid", 0.1, serial="A"), proof("dji_droneid", 0.2, serial="B")])))
+        == 2
+    )
+    alerts = track(
+        [
+            proof("wifi_drone", 0.1, address="x", vendor="V"),
+            proof("remote_id", 0.2, address="x", serial="A"),
+            proof("dji_droneid", 0.3, serial="A"),
+        ]
+    )
+    assert {alert.id for alert in alerts} == {1}
+    assert alerts[-1].identity == {"address": "x", "vendor": "V", "serial": "A"}
+
+
+def test_video_transmitters_are_told_apart_by_frequency():
+    proofs = [
+        proof("analog_video", 0.1, 5800e6),
+        proof("analog_video", 0.2, 5801e6),
+        proof("analog_video", 0.3, 5820e6),
+    ]
+    assert len(started(track(proofs))) == 2
