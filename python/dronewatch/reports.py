@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """What the monitor says about itself, and the public form of every event."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from dronewatch.events import Alert, Detection, Finding, Progress
@@ -12,7 +12,7 @@ class Health:
     """The state of the input at `time_s`. Counts are totals since the start, bands together.
 
     `problems` holds any of `no_signal`, `clipping`, `non_finite` and `lost_samples`, and when live also
-    `stalled`, `unplugged` and `overload`. The fields from `shed` on are filled in only when live.
+    `overload`, `starting`, `stalled` and `unplugged`. The fields from `shed` on are filled in only when live.
     """
 
     time_s: float
@@ -29,6 +29,11 @@ class Health:
     centers_hz: tuple[float, ...] = ()  # what is being listened to; empty while nothing is
     bandwidth_hz: float | None = None  # around each centre
     detail: str = ""  # why the radio is silent
+
+    def deaf(self, problem: str, detail: str) -> "Health":
+        """The same totals, while no samples come."""
+        nothing = replace(self, noise_floor_db=None, band_coverage=0.0, time_coverage=0.0)
+        return replace(nothing, problems=(problem,), detail=detail)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ the end in `stop()`, while the source still runs.
 import math
 import threading
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -79,6 +79,29 @@ class _Outlet(EventBlock):
         return count
 
 
+def radio_marks(
+    block: Block, starts: Sequence[int], inputs: Sequence[np.ndarray], rate_hz: float
+) -> list[list[Mark]]:
+    """The radio's tags on each of a block's inputs, whose first samples have the offsets `starts`."""
+    marks = []
+    for port, (start, samples) in enumerate(zip(starts, inputs, strict=True)):
+        found: dict[int, dict[str, Any]] = defaultdict(dict)
+        shift = start - block.nitems_read(port)
+        for tag in block.get_tags_in_window(port, 0, len(samples)):
+            key = str(tag.key)
+            if key == "rx_time":
+                found[tag.offset + shift]["timestamp"] = pmt.to_python(tag.value)
+            elif key == "rx_freq":
+                found[tag.offset + shift]["center_hz"] = pmt.to_double(tag.value)
+            elif key == "rx_rate" and not math.isclose(pmt.to_double(tag.value), rate_hz, rel_tol=1e-4):
+                raise InputError(
+                    f"the source runs at {tag.value} samples a second and {block.name()} is set to "
+                    f"{rate_hz:g}. Give both the same rate."
+                )
+        marks.append([Mark(offset, **found[offset]) for offset in sorted(found)])
+    return marks
+
+
 class _Intake(Block):
     def __init__(self, name: str, owner: "AlignedBlock", sample_rate_hz: float, band_count: int) -> None:
         super().__init__(name, [np.complex64] * band_count)
@@ -103,12 +126,16 @@ class _Intake(Block):
                 return WORK_DONE
             aligner = self._owner.aligner
             starts = aligner.used
-            marks = [self._marks(port, starts[port], len(band)) for port, band in enumerate(inputs)]
-            for chunk in aligner.align(inputs, marks):
+            for chunk in aligner.align(inputs, radio_marks(self, starts, inputs, self._rate_hz)):
                 self._owner.take(chunk)
             for port, (start, end) in enumerate(zip(starts, aligner.used, strict=True)):
                 self.consume(port, end - start)
         return 0
+
+    def between_chunks(self, action: Callable[[], None]) -> None:
+        with self._working, self.guard():
+            if not self._finished:
+                action()
 
     def stop(self) -> bool:
         with self._working:
@@ -118,22 +145,6 @@ class _Intake(Block):
                     self._owner.flush()
             self._owner.outlet.close()
         return True
-
-    def _marks(self, port: int, start: int, count: int) -> list[Mark]:
-        found: dict[int, dict[str, Any]] = defaultdict(dict)
-        shift = start - self.nitems_read(port)
-        for tag in self.get_tags_in_window(port, 0, count):
-            key = str(tag.key)
-            if key == "rx_time":
-                found[tag.offset + shift]["timestamp"] = pmt.to_python(tag.value)
-            elif key == "rx_freq":
-                found[tag.offset + shift]["center_hz"] = pmt.to_double(tag.value)
-            elif key == "rx_rate" and not math.isclose(pmt.to_double(tag.value), self._rate_hz, rel_tol=1e-4):
-                raise InputError(
-                    f"the source runs at {tag.value} samples a second and {self.name()} is set to "
-                    f"{self._rate_hz:g}. Give both the same rate."
-                )
-        return [Mark(offset, **found[offset]) for offset in sorted(found)]
 
 
 class AlignedBlock(gr.hier_block2):

@@ -8,7 +8,7 @@ import numpy as np
 from dronewatch.blocks.aligned_block import AlignedBlock
 from dronewatch.blocks.messages import HEALTH
 from dronewatch.dsp.health import HealthMeter
-from dronewatch.dsp.records import HEADER_FLOATS, Framer, Records
+from dronewatch.dsp.records import HEADER_FLOATS, Framer, Records, progress_record
 from dronewatch.stream import Chunk
 
 
@@ -62,6 +62,16 @@ class FramerBlock(AlignedBlock):
     def flush(self) -> None:
         self._emit_records(self.framer.flush())
         self._report_health()
+
+    def idle_until(self, time_s: float) -> None:
+        """From any thread: the input has broken off. Emit what is pending, and let time pass on no band."""
+
+        def idle() -> None:
+            if time_s > self.time_s:
+                self._emit_records(self.framer.flush())
+                self._emit_records(progress_record(self.framer.tensor_size, time_s, 0.0, 0.0))
+
+        self.intake.between_chunks(idle)
 
     def release(self) -> None:
         """After the last run. Through its message port a hierarchical block holds itself, buffers and all."""

@@ -8,6 +8,8 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import TypeGuard
 
 from gnuradio import gr
 
@@ -21,6 +23,7 @@ from dronewatch.events import Alert, Detection, Progress
 from dronewatch.inference.classifier import Classifier
 from dronewatch.monitor.fitting import fit_framer
 from dronewatch.monitor.heartbeat import Heartbeat
+from dronewatch.monitor.live import Live
 from dronewatch.monitor.sources import Source
 from dronewatch.reports import Event, Health, Summary
 from dronewatch.stream import Chunk
@@ -28,8 +31,14 @@ from dronewatch.stream import Chunk
 POLL_S = 0.05
 DRAIN_S = 0.5  # after an interrupt or a fault, how long the frames on their way may take
 JOIN_S = 0.3
+IDLE_STEP_S = 0.5  # how often time moves on while a radio is silent
 LINGER_CONFIDENCE = 0.9  # of a burst with a drone's label, for a scanner to stay with it
 _HEALTH_MARGIN_S = 1e-3
+
+
+def _in_background(call: Callable[[], None]) -> None:
+    """For what may wait on the flowgraph, which in turn waits for its events to be taken."""
+    threading.Thread(target=call, daemon=True).start()
 
 
 class _Collector(EventListener):
@@ -84,7 +93,8 @@ class Monitor:
         self._complete = True
         self._labels: Counter[str] = Counter()
         self._alerts = 0
-        self._heartbeat = Heartbeat(self._measure_health) if source.live else None
+        self._heartbeat = Heartbeat(self._measure_health)
+        self._idled_until_s = 0.0
         self._supervisor = Supervisor(self._note_fault)
         self._top = gr.top_block("monitor")
         self._waiter = threading.Thread(target=self._top.wait, daemon=True)
@@ -138,7 +148,9 @@ class Monitor:
             if self._complete and (self._interrupted or self._fault):
                 self._complete, deadline_s = False, time.monotonic() + DRAIN_S
                 if self._interrupted:
-                    threading.Thread(target=self._framer.end_input, daemon=True).start()
+                    _in_background(self._framer.end_input)
+                if self._source.live:
+                    _in_background(self._source.live.close)
             if time.monotonic() > deadline_s:
                 deadline_s = math.inf
                 self._top.stop()
@@ -150,10 +162,9 @@ class Monitor:
                 events = []
             if events is None:
                 return
-            if self._heartbeat:
+            if self._source.live:
                 events = self._heartbeat.weave(events)
-            if self._source.live and self._source.scanned_bands:
-                self._source.live.heard(self._drone_frequencies(events))
+                self._tend(self._source.live, events)
             self._labels.update(event.label for event in events if isinstance(event, Detection))
             self._alerts += sum(isinstance(event, Alert) and event.state == "start" for event in events)
             if events:
@@ -164,14 +175,19 @@ class Monitor:
 
         warm_up(self._model, self._source.sample_rate_hz, self._source.centers_hz)
 
-    def _drone_frequencies(self, events: Sequence[Event]) -> list[float]:
-        drones = self._model.card.drone_labels
-        return [
-            event.center_hz
-            for event in events
-            if isinstance(event, Detection)
-            and (event.findings or (event.label in drones and event.confidence >= LINGER_CONFIDENCE))
-        ]
+    def _tend(self, live: Live, events: Sequence[Event]) -> None:
+        if self._source.scanned_bands:
+            live.heard([each.center_hz for each in events if self._is_like_a_drone(each)])
+        until_s = live.silent_until_s(sum(self._framer.aligner.used))
+        if until_s is not None and until_s >= self._idled_until_s + IDLE_STEP_S:
+            self._idled_until_s = until_s
+            _in_background(partial(self._framer.idle_until, until_s))
+
+    def _is_like_a_drone(self, event: Event) -> TypeGuard[Detection]:
+        return isinstance(event, Detection) and (
+            bool(event.findings)
+            or (event.label in self._model.card.drone_labels and event.confidence >= LINGER_CONFIDENCE)
+        )
 
     def _measure_health(self, shown: Health) -> Health:
         """`shown` dates from the last change, so its time and totals are brought up to date."""

@@ -22,7 +22,7 @@ class Heartbeat:
         self._due_s = math.inf
 
     def weave(self, events: Sequence[Event]) -> list[Event]:
-        """The events with the health reports that are due in their places. Call often, with or without any."""
+        """The events with the health reports that are due in their places. Call often, even with none."""
         woven: list[Event] = []
         for event in events:
             if isinstance(event, Health):

@@ -28,6 +28,9 @@ class Live(Protocol):
     def heard(self, centers_hz: Sequence[float]) -> None:
         """Something like a drone is at these frequencies."""
 
+    def silent_until_s(self, delivered: int) -> float | None:
+        """If the stream has broken off after `delivered` samples: a time before which it will not resume."""
+
     def counts(self, delivered: int, lost: int) -> tuple[int, int, int]:
         """From what reached the framer and what it missed: the samples read, lost, and dropped on the way."""
 
@@ -36,7 +39,7 @@ class Live(Protocol):
 
 
 class ClockedStream:
-    """A pipe, or with `paced` any stream played in real time. It waits for the pipeline, and loses nothing."""
+    """A pipe, or with `paced` any stream played in real time. It waits for the pipeline."""
 
     def __init__(self, stream: SampleStream, paced: bool) -> None:
         self._stream, self._paced = stream, paced
@@ -67,10 +70,9 @@ class ClockedStream:
 
     def amend(self, health: Health) -> Health:
         since_s = self._reading_since_s
-        if self.sample_count is None and not self._paced and since_s:
-            if time.monotonic() - since_s > PIPE_STALL_S:
-                detail = "the program that feeds the pipe has stopped sending"
-                return replace(health, problems=("stalled",), time_coverage=0.0, detail=detail)
+        if not self._paced and since_s and time.monotonic() - since_s > PIPE_STALL_S:
+            detail = f"the pipe has sent nothing for {PIPE_STALL_S:g} s"
+            return health.deaf("stalled", detail)
         return replace(
             health,
             band_coverage=share_heard(self._tuned_hz, self.sample_rate_hz),
@@ -84,6 +86,9 @@ class ClockedStream:
 
     def heard(self, centers_hz: Sequence[float]) -> None:
         """It cannot be retuned."""
+
+    def silent_until_s(self, delivered: int) -> float | None:
+        return None  # a pipe goes on where it stopped
 
     def counts(self, delivered: int, lost: int) -> tuple[int, int, int]:
         return delivered, lost, 0
