@@ -21,7 +21,7 @@ MAX_HISTORY = 100  # of ended alerts, and again of changes in health, so that ne
 STALL_S = 5.0
 START_S = 30.0
 # The sensor still hears with these. Any other problem, even one not known here, counts as deafness.
-_IMPAIRMENTS = {"clipping", "non_finite", "lost_samples"}
+_IMPAIRMENTS = {"clipping", "non_finite", "lost_samples", "overload"}
 _STALLED = {"name": "stalled", "text": "no samples are being examined. Check the radio and the monitor's log"}
 
 

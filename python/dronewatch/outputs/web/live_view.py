@@ -15,17 +15,19 @@ import numpy as np
 from dronewatch.arrays import Floats
 from dronewatch.dsp.waterfall import Waterfall
 from dronewatch.events import Detection
+from dronewatch.labels import OTHER
 from dronewatch.reports import Event
 from dronewatch.stream import Chunk
 
-ROW_S = 0.02
+ROW_S = 0.01
 SHOWN_ROWS = 300
 LOOKS_PER_ROW = 8
 LOOK_SAMPLES = 2048  # four frames
-RANGE_DB = 30.0
+RANGE_DB = 40.0
 WATCH_S = 3.0  # how long one request keeps the tap at work
 MAX_TUNINGS = 64
 MAX_BURSTS = 500  # of each label, so that busy Wi-Fi cannot crowd a drone out
+NAMING_CONFIDENCE = 0.75
 _FLOOR_ROWS = 100
 _SILENCE_DB = -299.0
 
@@ -34,6 +36,12 @@ _Numbered = deque[tuple[int, list[Any]]]
 
 def _since(entries: _Numbered, cursor: int) -> list[list[Any]]:
     return [entry for _, entry in itertools.takewhile(lambda each: each[0] > cursor, reversed(entries))][::-1]
+
+
+def _name(burst: Detection) -> str:
+    if burst.findings:
+        return burst.findings[0].label
+    return burst.label if burst.confidence >= NAMING_CONFIDENCE else OTHER
 
 
 class LiveView:
@@ -97,8 +105,7 @@ class LiveView:
                     continue
                 times_s = [round(float(value), 5) for value in (burst.time_s, burst.duration_s)]
                 box = [*times_s, round(burst.center_hz), round(burst.bandwidth_hz)]
-                label = burst.findings[0].label if burst.findings else burst.label
-                self._append(self._bursts.setdefault(label, deque(maxlen=MAX_BURSTS)), box)
+                self._append(self._bursts.setdefault(_name(burst), deque(maxlen=MAX_BURSTS)), box)
 
     def read(self, cursor: int) -> dict[str, Any]:
         """What has come since the reply that gave `cursor`. Asking counts as watching."""

@@ -24,7 +24,7 @@ export class Colors {
   }
 
   isGuess(label) {
-    return !this.isLoud(label) && !(label in this.#style.calm);
+    return !this.isLoud(label) && (label === "other" || !(label in this.#style.calm));
   }
 
   of(label) {

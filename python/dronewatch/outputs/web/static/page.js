@@ -3,7 +3,7 @@
 
 import { Colors } from "./colors.js";
 import * as panels from "./panels.js";
-import { clock, element, printable, show } from "./text.js";
+import { clock, element, printable, show, showEntries } from "./text.js";
 import { Waterfall } from "./waterfall.js";
 
 const STATE_MS = 400;
@@ -50,13 +50,14 @@ function showState(connected) {
   const { state, style, colors } = run;
   document.querySelector("main").hidden = false;
   document.body.classList.toggle("stale", !connected);
+  document.body.classList.toggle("deaf", state.status === "deaf");
   byId("alerts-title").textContent = connected ? "Active alerts" : "Last known alerts";
   show(byId("sensor-id"), [element("bdi", state.sensor_id)]);
   show(byId("source"), [element("bdi", state.source)]);
   show(byId("alerts"), panels.alerts(state, style, colors));
   show(byId("legend"), panels.legend(state, colors));
   show(byId("health"), panels.health(state, connected));
-  show(byId("history"), panels.history(state, style));
+  showEntries(byId("history"), panels.history(state, style));
 }
 
 function showFailure(error) {

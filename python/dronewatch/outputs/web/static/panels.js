@@ -6,13 +6,17 @@ import { clock, counted, duration, element, megahertz, number, percent, sentence
 const SIGNS = { drone: "▲", fault: "✕", caution: "◆", clear: "✓", waiting: "…" };
 const TITLES = { wifi_drone: "Wi-Fi drone", remote_id: "Remote ID", unknown_link: "Unknown link" };
 const UNITS = { m: "m", m_s: "m/s", mps: "m/s", deg: "°", s: "s", db: "dB" };
-const HEALTH = {
-  noise_floor_db: ["Noise floor", (value) => (value == null ? "unknown" : `${number(value, 1)} dBFS/Hz`)],
-  clipped: ["Clipped samples", number],
-  non_finite: ["Invalid samples", number],
-  lost: ["Lost samples", number],
-};
-const NOT_HEALTH_FIGURES = ["type", "time_s", "problems"];
+const HEALTH_FIGURES = [
+  ["noise_floor_db", "Noise floor", (value) => `${number(value, 1)} dBFS/Hz`],
+  ["band_coverage", "Band heard at once", percent],
+  ["time_coverage", "Time examined", percent],
+  ["lost", "Lost samples", number],
+  ["shed", "Shed samples", number],
+  ["clipped", "Clipped samples", number],
+  ["non_finite", "Invalid samples", number],
+  ["overflows", "Overflows", number],
+  ["reopened", "Radio reopenings", number],
+];
 
 const title = (label, style) => style.titles[label] ?? TITLES[label] ?? label;
 const fact = (name, value) => element("div", element("dt", name), element("dd", String(value)));
@@ -32,7 +36,8 @@ export function banner({ kind, headline, detail }) {
 /** What the banners say, the gravest first. Only a sensor that is listening can give the all-clear. */
 export function verdicts(state, style) {
   const result = [];
-  const problems = state.problems.map((problem) => `${sentence(problem.text)}.`).join(" ");
+  const problems = [...state.problems.map((problem) => problem.text), state.health?.detail]
+    .filter(Boolean).map((text) => sentence(text).replace(/\.?$/, ".")).join(" ");
   const names = [...new Set(state.alerts.map((alert) => title(alert.label, style)))].slice(0, 4).join(" · ");
   const detail = `${counted(state.alert_count, "active alert")}: ${names}`;
   const add = (kind, headline, detail) => result.push({ kind, headline, detail });
@@ -65,8 +70,8 @@ export function alerts(state, style, colors) {
     const heading = element("h3",
       element("span.tag", `#${alert.id}`),
       element("span", title(alert.label, style)),
-      element("span.severity", alert.severity === "high" ? "▲ DRONE" : "◆ SUSPECT"));
-    const age = `${alert.label} · ${percent(alert.confidence)} sure · for ${duration(alert.started_at, state.now)}`;
+      element(`span.severity.${alert.severity}`, alert.severity === "high" ? "▲ DRONE" : "◆ SUSPECT"));
+    const age = `${alert.label} · confidence ${percent(alert.confidence)} · for ${duration(alert.started_at, state.now)}`;
     const figures = element("p.faint", signal(alert), element("br"), age);
     const card = element("article.alert", heading, element("p", sentence(alert.evidence)), figures, identity(alert));
     return tinted(card, colors.of(alert.label));
@@ -86,13 +91,9 @@ export function legend(state, colors) {
 }
 
 export function health(state, connected) {
-  const heard = spans(state).map(([low, high]) => `${number(low / 1e6, 1).replace(",", "")} to ${megahertz(high)}`);
-  const figures = Object.entries(state.health ?? {})
-    .filter(([key, value]) => !NOT_HEALTH_FIGURES.includes(key) && (value != null || key === "noise_floor_db"))
-    .map(([key, value]) => {
-      const [name, format] = HEALTH[key] ?? [words(key), (value) => number(value, 3)];
-      return fact(name, format(value));
-    });
+  const heard = spans(state).map(([low, high]) => `${megahertz(low).replace(" MHz", "")} to ${megahertz(high)}`);
+  const figures = HEALTH_FIGURES.filter(([key]) => state.health?.[key] != null)
+    .map(([key, name, format]) => fact(name, format(state.health[key])));
   return [
     fact("State", connected ? words(state.status) : "Unknown"),
     fact(state.centers_hz.includes(0) ? "Offsets heard" : "Band", heard.join(", ") || "unknown"),
@@ -115,8 +116,9 @@ function healthChange({ problems }) {
 }
 
 export function history(state, style) {
-  const entries = state.history.map((entry) =>
-    element("li", element("time", clock(entry.logged_at)),
-      entry.type === "alert" ? pastAlert(entry, style) : healthChange(entry)));
+  const entries = state.history.map((entry) => {
+    const what = entry.type === "alert" ? pastAlert(entry, style) : healthChange(entry);
+    return element("li", element("time", clock(entry.logged_at)), what);
+  });
   return entries.length ? entries : [element("li.empty", "No alert has ended and no fault has come up.")];
 }

@@ -15,17 +15,27 @@ export function element(name, ...children) {
   return node;
 }
 
-/** Touches only what differs, so that selected text, an open entry and a screen reader's place survive. */
+/** Touches only what differs, so that selected text and a screen reader's place survive. */
 export function show(parent, nodes) {
   const before = [...parent.childNodes];
   nodes.forEach((node, index) => {
     const old = before[index];
     if (!old) parent.append(node);
-    else if (node.nodeName === "DETAILS" && old.textContent === node.textContent) return;
     else if (old.cloneNode().isEqualNode(node.cloneNode())) show(old, [...node.childNodes]);
     else old.replaceWith(node);
   });
   before.slice(nodes.length).forEach((node) => node.remove());
+}
+
+/** For entries that come and go but never change: one that the reader has opened stays open. */
+export function showEntries(parent, nodes) {
+  const wanted = new Set(nodes.map((node) => node.textContent));
+  for (const old of [...parent.children]) if (!wanted.has(old.textContent)) old.remove();
+  nodes.forEach((node, index) => {
+    const old = parent.children[index] ?? null;
+    if (old?.textContent !== node.textContent) parent.insertBefore(node, old);
+  });
+  while (parent.children.length > nodes.length) parent.lastElementChild.remove();
 }
 
 export const number = (value, digits = 0) =>

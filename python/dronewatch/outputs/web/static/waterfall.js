@@ -3,12 +3,12 @@
 
 import { printable, spans } from "./text.js";
 
-const [PAPER, FAINT, UNHEARD] = ["#0d1117", "#9ba6b2", "#20262e"];
-const [LEFT, BOTTOM, PANEL_GAP, TAG_HEIGHT, MIN_BOX] = [32, 22, 10, 18, 4]; // pixels
+const [PAPER, FAINT, LINE] = ["#0d1117", "#9ba6b2", "#343c46"];
+const [LEFT, BOTTOM, PANEL_GAP, TAG_HEIGHT, MIN_BOX, MIN_NAMED_PANEL] = [32, 22, 10, 18, 4, 150]; // pixels
 const MAX_BOXES = 1500; // of each label
-const MAX_CALM_BOXES = 60; // of each label; more would hide the signals under them
+const MAX_CALM_BOXES = 60; // of each label; more are drawn faintly, or they would hide the signals
 const MAX_ALERT_TAGS = 8;
-const JOIN_ROWS = 2;
+const [JOIN_ROWS, WIDE_JOIN_ROWS, WIDE_HZ] = [1, 12, 5e6]; // a hopper's narrow packets stay apart
 
 function roundStep(least) {
   const power = 10 ** Math.floor(Math.log10(least));
@@ -33,6 +33,10 @@ export class Waterfall {
 
   add({ rows, bursts }) {
     for (const row of rows) this.#addRow(...row);
+    for (const [center, { rows: kept }] of this.#strips) {
+      for (const row of kept.keys()) if (row <= this.#newestRow - this.#style.rows) kept.delete(row);
+      if (!kept.size) this.#strips.delete(center);
+    }
     const oldest = (this.#newestRow - this.#style.rows) * this.#style.row_s;
     for (const [label, news] of Object.entries(bursts)) {
       const boxes = (this.#boxes.get(label) ?? []).filter((box) => box.end > oldest);
@@ -50,21 +54,16 @@ export class Waterfall {
     }
     const pixels = new Uint32Array(levels.length);
     for (let bin = 0; bin < levels.length; bin++) pixels[bin] = this.#palette[levels.charCodeAt(bin)];
-    const { rows } = this.#strips.get(center);
-    rows.set(row, pixels);
+    this.#strips.get(center).rows.set(row, pixels);
     this.#newestRow = Math.max(this.#newestRow, row);
-    for (const old of rows.keys()) {
-      if (old > row - count) break;
-      rows.delete(old);
-    }
   }
 
   /** Bursts that follow closely on one channel share a box: at this scale they would be a solid block. */
   #addBurst(boxes, start, duration, center, width) {
     const [low, high, end] = [center - width / 2, center + width / 2, start + duration];
+    const gap = (width > WIDE_HZ ? WIDE_JOIN_ROWS : JOIN_ROWS) * this.#style.row_s;
     const same = boxes.slice(-30).findLast((box) =>
-      start - box.end < JOIN_ROWS * this.#style.row_s &&
-      Math.abs(box.low - low) + Math.abs(box.high - high) < width / 2);
+      start - box.end < gap && Math.abs(box.low - low) + Math.abs(box.high - high) < width / 4);
     if (same) same.end = Math.max(same.end, end);
     else boxes.push({ start, end, low, high });
   }
@@ -76,7 +75,6 @@ export class Waterfall {
     [canvas.width, canvas.height] = [width * ratio, canvas.clientHeight * ratio];
     context.scale(ratio, ratio);
     context.textBaseline = "middle";
-    for (const center of this.#strips.keys()) if (!state.centers_hz.includes(center)) this.#strips.delete(center);
 
     const shown = this.#style.rows * this.#style.row_s;
     const y = (time) => (((this.#newestRow + 1) * this.#style.row_s - time) / shown) * height;
@@ -95,6 +93,8 @@ export class Waterfall {
       this.#drawPower(panel, state.sample_rate_hz);
       this.#drawBursts(panel, state.alerts);
       context.restore();
+      context.strokeStyle = LINE;
+      context.strokeRect(left - 0.5, 0.5, panel.width, height - 1);
       left += panel.width + PANEL_GAP;
     });
     this.#drawTimes(shown, height);
@@ -102,7 +102,7 @@ export class Waterfall {
 
   #drawPower(panel, rate) {
     const context = this.#context;
-    context.strokeStyle = UNHEARD;
+    context.strokeStyle = LINE;
     context.beginPath();
     for (let x = panel.left - panel.height; x < panel.left + panel.width; x += 12) {
       context.moveTo(x, panel.height);
@@ -112,10 +112,7 @@ export class Waterfall {
     for (const [center, { canvas, image, rows }] of this.#strips) {
       if (center < panel.low || center > panel.high) continue;
       const pixels = new Uint32Array(image.data.buffer).fill(0);
-      for (const [row, line] of rows) {
-        const age = this.#newestRow - row;
-        if (age < image.height) pixels.set(line, age * image.width);
-      }
+      for (const [row, line] of rows) pixels.set(line, (this.#newestRow - row) * image.width);
       canvas.getContext("2d").putImageData(image, 0, 0);
       const [from, to] = [panel.x(center - rate / 2), panel.x(center + rate / 2)];
       context.drawImage(canvas, from, 0, to - from, panel.height);
@@ -132,7 +129,7 @@ export class Waterfall {
       const boxes = this.#boxes.get(label).filter((box) => within(box.low, box.high) && panel.y(box.end) < panel.height);
       context.strokeStyle = colors.of(label);
       context.lineWidth = loud && boxes.length < MAX_CALM_BOXES ? 1.5 : 1;
-      context.globalAlpha = loud ? 1 : boxes.length > MAX_CALM_BOXES ? 0.3 : 0.7;
+      context.globalAlpha = loud ? 1 : boxes.length > MAX_CALM_BOXES || colors.isGuess(label) ? 0.35 : 0.8;
       context.beginPath();
       for (const box of boxes) {
         const [x, y] = [panel.x(box.low), panel.y(box.end)];
@@ -148,9 +145,10 @@ export class Waterfall {
     this.#tags = [];
     for (const alert of alerts.slice(0, MAX_ALERT_TAGS)) {
       if (!within(alert.center_hz - alert.bandwidth_hz / 2, alert.center_hz + alert.bandwidth_hz / 2)) continue;
+      const text = panel.width < MIN_NAMED_PANEL ? `#${alert.id}` : `#${alert.id} ${alert.label}`;
       for (let line = 0; line < MAX_ALERT_TAGS; line++) {
         const y = 4 + line * (TAG_HEIGHT + 2);
-        if (this.#drawTag(panel, `#${alert.id} ${alert.label}`, alert.label, panel.x(alert.center_hz), y)) break;
+        if (this.#drawTag(panel, text, alert.label, panel.x(alert.center_hz), y)) break;
       }
     }
     for (const [label, boxes] of names) {
@@ -206,7 +204,7 @@ export class Waterfall {
   #drawTimes(shown, height) {
     this.#axisFont("right");
     this.#context.fillText("MHz", LEFT - 7, height + 14);
-    const step = roundStep(shown / 7);
+    const step = roundStep(shown / 5);
     for (let age = 0; age < shown - step / 2; age += step) {
       this.#context.fillText(age ? `${age} s` : "now", LEFT - 6, Math.max(7, (age / shown) * height));
     }
