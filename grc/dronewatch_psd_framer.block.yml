@@ -82,7 +82,7 @@ documentation: |-
     half of the Bins each. The Classifier's Tensor Size is Bins.
 
     There is one input for each centre. Hop is the distance between frames; None puts them back to back. With
-    a Gate, such as 6, frames of lower SNR are dropped. Normalize removes the radio's gain. All settings must
+    a Gate, such as 8, frames of lower SNR are dropped. Normalize removes the radio's gain. All settings must
     be those in the model's card.
 
 file_format: 1

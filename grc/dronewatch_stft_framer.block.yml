@@ -76,7 +76,7 @@ documentation: |-
     them. The Classifier's Tensor Size is 16384.
 
     There is one input for each centre. Hop is the distance between frames; None puts them back to back. With
-    a Gate, such as 6, frames of lower SNR are dropped. Normalize removes the radio's gain. All settings must
+    a Gate, such as 8, frames of lower SNR are dropped. Normalize removes the radio's gain. All settings must
     be those in the model's card.
 
 file_format: 1

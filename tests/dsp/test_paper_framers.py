@@ -134,9 +134,10 @@ def test_the_gate_passes_signals_but_not_noise_or_a_dc_offset(name, parameters):
     assert passed == {10, 11, 12, *range(30, 40)}
 
 
-def test_the_gate_finds_the_real_bebops_packets(recordings):
-    frames = frames_of(framed("dft", {"gate_db": 20}, excerpt(recordings, "10000?_0"))[0])
-    assert 0 < len(frames) < 24
+def test_the_gate_finds_the_real_bebops_packets_and_nothing_in_the_real_background(recordings):
+    assert len(frames_of(framed("dft", {"gate_db": 8}, excerpt(recordings, "00000?_21"))[0])) == 0
+    frames = frames_of(framed("dft", {"gate_db": 8}, excerpt(recordings, "10000?_0"))[0])
+    assert len(frames) == 12
     for packet_s in (0.70e-3, 0.77e-3, 0.83e-3, 0.91e-3):
         assert np.abs(frames["time_s"] - packet_s).min() < 26e-6
 

@@ -7,7 +7,7 @@ from dronewatch.blocks.framer_block import FramerBlock
 from dronewatch.dsp.dft_framer import DftFramer
 from dronewatch.stream import Chunk
 
-# Records are as bulky as samples, so speed hangs on passing them in large lots that still stay in cache.
+# Records are as bulky as samples. Small lots cost thread switches, large ones memory if frames overlap.
 OUTPUT_RECORDS = 128
 
 

@@ -45,7 +45,7 @@ class FixedFramer(ABC):
         normalize: bool,
     ) -> None:
         if gate_db is not None and not is_number(gate_db):
-            raise InputError(f"gate_db is {gate_db!r}: give a number of decibels such as 6, or leave it out")
+            raise InputError(f"gate_db is {gate_db!r}: give a number of decibels such as 8, or leave it out")
         if not isinstance(normalize, bool):
             raise InputError(f"normalize is {normalize!r}: give true or false")
         self.sample_rate_hz = checked_rate(sample_rate_hz)
