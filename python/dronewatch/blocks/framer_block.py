@@ -34,7 +34,7 @@ class FramerBlock(AlignedBlock):
         self.vector_length = vector_length
         self.meter = HealthMeter(sample_rate_hz, len(centers_hz), full_scale)
         self.taps: list[Callable[[Chunk], None]] = []
-        self._rate_hz = sample_rate_hz
+        self._rate_hz, self._centers_hz = sample_rate_hz, tuple(centers_hz)
         self._position = 0  # of the next sample, on the time line
         self.message_port_register_hier_out(str(HEALTH))
         self.msg_connect(self.outlet, HEALTH, self, HEALTH)
@@ -47,7 +47,7 @@ class FramerBlock(AlignedBlock):
     def take(self, chunk: Chunk) -> None:
         if chunk.follows_gap:
             self._emit_records(self.framer.restart(chunk.time_s, chunk.centers_hz))
-            self._position = round(chunk.time_s * self._rate_hz)
+            self._position, self._centers_hz = round(chunk.time_s * self._rate_hz), chunk.centers_hz
         bands, follows_gap = list(chunk.bands), chunk.follows_gap
         while count := min(len(bands[0]), self.meter.room):
             cleaned = self.meter.clean([band[:count] for band in bands])
@@ -68,7 +68,7 @@ class FramerBlock(AlignedBlock):
 
         def idle() -> None:
             if time_s > self.time_s:
-                self._emit_records(self.framer.flush())
+                self._emit_records(self.framer.restart(time_s, self._centers_hz))
                 self._emit_records(progress_record(self.framer.tensor_size, time_s, 0.0, 0.0))
 
         self.intake.between_chunks(idle)

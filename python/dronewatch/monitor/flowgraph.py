@@ -93,7 +93,7 @@ class Monitor:
         self._complete = True
         self._labels: Counter[str] = Counter()
         self._alerts = 0
-        self._heartbeat = Heartbeat(self._measure_health)
+        self._is_warming_up = False
         self._idled_until_s = 0.0
         self._supervisor = Supervisor(self._note_fault)
         self._top = gr.top_block("monitor")
@@ -114,8 +114,8 @@ class Monitor:
 
     @property
     def is_stuck(self) -> bool:
-        """After the run: a block is still in a call that cannot be ended, such as reading a silent pipe."""
-        return self._waiter.is_alive()
+        """After the run: a thread is still in a call that cannot be ended, such as reading a silent pipe."""
+        return self._waiter.is_alive() or self._is_warming_up
 
     def interrupt(self) -> None:
         """End the run soon, in order: open alerts end and the summary follows. Safe in a signal handler."""
@@ -143,7 +143,7 @@ class Monitor:
         yield [self._summary()]
 
     def _batches(self) -> Generator[list[Event], None, None]:
-        deadline_s = math.inf
+        deadline_s, heartbeat = math.inf, Heartbeat(self._measure_health)
         while True:
             if self._complete and (self._interrupted or self._fault):
                 self._complete, deadline_s = False, time.monotonic() + DRAIN_S
@@ -163,7 +163,7 @@ class Monitor:
             if events is None:
                 return
             if self._source.live:
-                events = self._heartbeat.weave(events)
+                events = heartbeat.weave(events)
                 self._tend(self._source.live, events)
             self._labels.update(event.label for event in events if isinstance(event, Detection))
             self._alerts += sum(isinstance(event, Alert) and event.state == "start" for event in events)
@@ -173,7 +173,11 @@ class Monitor:
     def _warm_up(self) -> None:
         from dronewatch.monitor.warm_up import warm_up
 
-        warm_up(self._model, self._source.sample_rate_hz, self._source.centers_hz)
+        self._is_warming_up = True
+        try:
+            warm_up(self._model, self._source.sample_rate_hz, self._source.centers_hz)
+        finally:
+            self._is_warming_up = False
 
     def _tend(self, live: Live, events: Sequence[Event]) -> None:
         if self._source.scanned_bands:

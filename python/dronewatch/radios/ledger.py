@@ -14,7 +14,7 @@ OVERLOAD_HOLD_S = 5.0  # shedding comes in spells, with the time that the queue 
 
 
 class Ledger:
-    """`samples` counts one band. Time zero is the first sample, and the wall clock bridges every silence."""
+    """`samples` counts one band. Time zero is the first sample kept. The wall clock bridges a silence."""
 
     def __init__(self, sample_rate_hz: float, clock: Callable[[], float] = time.monotonic) -> None:
         self._rate_hz, self._clock = sample_rate_hz, clock
@@ -57,8 +57,13 @@ class Ledger:
 
     def enter(self, stretch: Stretch) -> Stretch:
         """The stretch as it stands on the whole time line."""
-        if self._shift is None:
-            self.reopened += self._entered_s is not None
+        if not self.samples["kept"] and stretch.fate != "kept":
+            self.samples[stretch.fate] += stretch.length
+            return stretch
+        if not self.samples["kept"]:
+            self._shift = -stretch.position
+        elif self._shift is None:
+            self.reopened += 1
             self._shift = max(round(self.time_s * self._rate_hz) - stretch.length, self._end)
             self.samples["lost"] += self._shift - self._end
         stretch = stretch._replace(position=stretch.position + self._shift)

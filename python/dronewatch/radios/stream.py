@@ -39,6 +39,10 @@ class RadioStream:
     def __init__(self, settings: RadioSettings) -> None:
         self._settings = settings
         self.sample_rate_hz, self.centers_hz = settings.sample_rate_hz, settings.centers_hz
+        shares = [
+            share_heard(stop.centers_hz, self.sample_rate_hz, settings.bands) for stop in settings.stops
+        ]
+        self._band_coverage = sum(shares) / len(shares)
         self._ring = Ring.create(self.sample_rate_hz, len(self.centers_hz))
         self._ledger = Ledger(self.sample_rate_hz)
         self._stored: queue.SimpleQueue[Stretch | Exception | None] = queue.SimpleQueue()  # as the ring is
@@ -93,12 +97,10 @@ class RadioStream:
             )
         # To the framer, shedding and a retune's pause look like losses too.
         problems = tuple(problem for problem in health.problems if problem != "lost_samples")
-        tunings = [stop.centers_hz for stop in self._settings.stops]
-        shares = [share_heard(each, self.sample_rate_hz, self._settings.bands) for each in tunings]
         return replace(
             health,
             problems=problems + ledger.problems,
-            band_coverage=sum(shares) / len(shares),
+            band_coverage=self._band_coverage,
             time_coverage=ledger.time_coverage,
             centers_hz=self._tuned_hz,
             bandwidth_hz=self.sample_rate_hz,
