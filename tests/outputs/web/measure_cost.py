@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Prints what the web page's tap costs, for docs/web.md."""
+"""Prints what the web page's tap costs, as a share of one core, for docs/web.md."""
 
 import time
 
@@ -27,6 +27,4 @@ def share_of_a_core(rate_hz, band_count, watched):
 if __name__ == "__main__":
     for rate_hz, band_count in ((20e6, 1), (80e6, 1), (40e6, 2)):
         idle, watched = (share_of_a_core(rate_hz, band_count, each) for each in (False, True))
-        print(
-            f"{band_count} x {rate_hz / 1e6:.0f} MS/s: {idle:.2%} of a core unwatched, {watched:.1%} watched"
-        )
+        print(f"{band_count} x {rate_hz / 1e6:.0f} MS/s: {idle:.2%} unwatched, {watched:.1%} watched")

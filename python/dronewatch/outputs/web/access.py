@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Where the page listens, and who may read it."""
 
-import errno
 import hmac
 import ipaddress
 import os
@@ -58,7 +57,7 @@ class Access:
         try:
             return socket.create_server((host, self._port), family=family)
         except OSError as error:
-            cause = os.strerror(error.errno) if error.errno in errno.errorcode else "No such host"
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "No such host"
             raise InputError(
                 f"the web page cannot listen on {self._host} port {self._port}: {cause}. "
                 "Choose another address or port with --web-address."
