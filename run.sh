@@ -11,7 +11,8 @@
 set -euo pipefail
 
 GNURADIO_PACKAGES=(gnuradio python3-scipy python3-venv)
-TEST_PACKAGES=(chromium chromium-driver cmake git make)  # every Debian package that the tests need
+# Every Debian package that the tests need.
+TEST_PACKAGES=(chromium chromium-driver cmake git make mosquitto openssl)
 TORCH=torch==2.13.0
 
 root=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
@@ -33,11 +34,13 @@ agreed() {
     [[ ${reply:-y} == [Yy]* ]]
 }
 
+is_installed() { [[ $(dpkg-query -Wf '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+
 install_system_packages() {
     local package missing=() as_root=()
     command -v apt-get >/dev/null || return
     for package; do
-        [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+        is_installed "$package" || missing+=("$package")
     done
     ((${#missing[@]})) || return 0
     ((EUID == 0)) || as_root=(sudo)
@@ -45,7 +48,14 @@ install_system_packages() {
     agreed || return
     "${as_root[@]}" apt-get update -qq </dev/null || say "going on with the package lists as they are"
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null || return
+    # Debian starts the broker as a service, on loopback. The tests start their own, and one that was
+    # there before is left alone.
+    if [[ " ${missing[*]} " == *" mosquitto "* ]] && is_installed mosquitto; then
+        say "stopping and disabling the mosquitto service that came with the package"
+        "${as_root[@]}" invoke-rc.d mosquitto stop </dev/null || true
+        "${as_root[@]}" update-rc.d mosquitto disable </dev/null
+    fi
 }
 
 # Fails unless this Python is new enough and loads GNU Radio. -s hides a stray numpy in ~/.local.

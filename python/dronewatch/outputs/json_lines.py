@@ -3,8 +3,10 @@
 
 import json
 import math
-from collections.abc import Sequence
-from datetime import UTC, datetime
+import os
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -13,9 +15,11 @@ import numpy as np
 from dronewatch.errors import InputError
 from dronewatch.events import Detection, Progress
 from dronewatch.outputs.output import Output
+from dronewatch.outputs.sensor import utc_text
 from dronewatch.reports import Event, event_to_dict
 
 EVENT_VERSION = 1
+OLD_LOGS = 9
 _LINE_START = b'{"type": '
 _DECIMALS = {
     "confidence": 4,
@@ -25,6 +29,8 @@ _DECIMALS = {
     "bandwidth_hz": 0,
     "snr_db": 1,
     "noise_floor_db": 1,
+    "band_coverage": 4,
+    "time_coverage": 4,
 }
 
 
@@ -55,26 +61,33 @@ def _json_lines(events: Sequence[Event], bursts: bool, **extra: Any) -> str:
 
 
 class JsonLines(Output):
-    def __init__(self, file: TextIO, bursts: bool = False) -> None:
-        self._file, self._bursts = file, bursts
+    """`stamp` gives keys to add to the lines that are about to be written."""
+
+    def __init__(self, file: TextIO, bursts: bool = False, stamp: Callable[[], dict] = dict) -> None:
+        self._file, self._bursts, self._stamp = file, bursts, stamp
 
     def write(self, events: Sequence[Event]) -> None:
-        if text := _json_lines(events, self._bursts):
+        if text := _json_lines(events, self._bursts, **self._stamp()):
             self._file.write(text)
             self._file.flush()
 
 
 class EventLog(Output):
-    """Appends to a file. Each line gains `logged_at`, since `time_s` starts again with every run."""
+    """Appends to a file. Each line gains `logged_at`, since `time_s` starts again with every run.
 
-    def __init__(self, path: Path, bursts: bool = False) -> None:
-        self._path, self._bursts = path.expanduser().absolute(), bursts
+    A file that would grow past `max_bytes` is first renamed to NAME.1, that one to NAME.2, and so on.
+    """
+
+    def __init__(self, path: Path, bursts: bool = False, max_bytes: float = math.inf) -> None:
+        self.path, self._bursts, self._max_bytes = path.expanduser().absolute(), bursts, max_bytes
+        old = [Path(f"{self.path}.{age}") for age in range(1, OLD_LOGS + 1) if math.isfinite(max_bytes)]
         try:
-            with self._path.open("a+b") as file:
-                if file.seekable() and file.tell():
-                    file.seek(0)
+            for each in filter(Path.is_file, [self.path, *old]):
+                with each.open("rb") as file:
                     if not _LINE_START.startswith(file.read(len(_LINE_START))):
-                        raise InputError(f"{path} exists and is not an event log. Choose another name.")
+                        raise InputError(f"{each} exists and is not an event log. Choose another name.")
+            with self.path.open("a+b", buffering=0) as file:
+                if self.path.is_file() and file.tell():
                     file.seek(-1, 2)
                     if file.read() != b"\n":  # the last run was cut off in mid-line
                         file.write(b"\n")
@@ -82,7 +95,24 @@ class EventLog(Output):
             raise InputError(f"{path} cannot be written: {error.strerror}. Choose another path.") from error
 
     def write(self, events: Sequence[Event]) -> None:
-        now = datetime.now(UTC).isoformat(timespec="milliseconds")
-        if text := _json_lines(events, self._bursts, logged_at=now):
-            with self._path.open("a", encoding="ascii") as file:  # opened each time, so it can be rotated
-                file.write(text)
+        if text := _json_lines(events, self._bursts, **self.stamp()):
+            self.append(text)
+
+    def stamp(self) -> dict[str, str]:
+        return {"logged_at": utc_text()}
+
+    def append(self, lines: str) -> None:
+        """Writes all of them or, on a full disk, none."""
+        size = self.path.stat().st_size if self.path.is_file() else 0
+        if size and size + len(lines) > self._max_bytes and not self.path.is_symlink():
+            with closing(RotatingFileHandler(self.path, backupCount=OLD_LOGS, delay=True)) as rotation:
+                rotation.doRollover()
+            size = 0
+        try:
+            with self.path.open("a", encoding="ascii") as file:  # opened each time, so it can be rotated
+                file.write(lines)
+        except OSError:
+            with suppress(OSError):
+                if self.path.is_file():
+                    os.truncate(self.path, size)
+            raise

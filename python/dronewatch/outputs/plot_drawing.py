@@ -19,7 +19,7 @@ from matplotlib.patches import Patch
 from dronewatch.dsp.waterfall import Strip
 from dronewatch.events import Alert, Detection
 from dronewatch.labels import BACKGROUND
-from dronewatch.outputs.terminal import counted, printable
+from dronewatch.outputs.wording import counted, printable
 from dronewatch.reports import Summary
 from dronewatch.units import format_hz
 

@@ -10,25 +10,15 @@ from rich.text import Text
 
 from dronewatch.events import Alert, Detection, Progress
 from dronewatch.outputs.output import Output
+from dronewatch.outputs.wording import ADVICE as _ADVICE
+from dronewatch.outputs.wording import DEAFENING, counted, identity_text, printable, state_word
 from dronewatch.reports import Event, Health, Summary
+from dronewatch.units import format_hz
 
 BAR_DELAY_S = 1.0
+STATUS_INTERVAL_S = 600.0
 _INDENT = " " * 21
-_ADVICE = {
-    "no_signal": "no signal: the samples do not change. Check the radio, its gain and the sample format",
-    "clipping": "the input is clipping. Lower the gain",
-    "non_finite": "some samples are not finite, and count as zeros. Check the sample format",
-    "lost_samples": "samples are missing from the stream",
-}
-
-
-def printable(text: object) -> str:
-    """Control and direction characters become escapes, so that text from the air stays text."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+_STYLES = {"DRONE": "bold red", "SUSPECT": "bold yellow", "update": "cyan", "ended": "green"}
 
 
 class PipeConsole(Console):
@@ -38,10 +28,16 @@ class PipeConsole(Console):
 
 
 class Terminal(Output):
-    """With `offsets`, frequencies are shown with a sign, as offsets from an unknown centre."""
+    """With `offsets`, frequencies are shown with a sign, as offsets from an unknown centre.
 
-    def __init__(self, console: Console, bursts: bool = False, offsets: bool = False) -> None:
-        self._console, self._bursts = console, bursts
+    A live run is timed by the local clock, and says now and then that it is still listening.
+    """
+
+    def __init__(
+        self, console: Console, bursts: bool = False, offsets: bool = False, is_live: bool = False
+    ) -> None:
+        self._console, self._bursts, self._is_live = console, bursts, is_live
+        self._status_due_s = 0.0
         self._sign = "+" if offsets else ""
         self._problems: tuple[str, ...] = ()
         self._described: dict[int, Alert] = {}
@@ -54,7 +50,7 @@ class Terminal(Output):
                 lines += self._alert(event)
             elif isinstance(event, Detection) and self._bursts:
                 burst = f"{'':4}{self._signal(event)}  {event.duration_s * 1e3:.3f} ms"
-                lines.append(_line(event.time_s, "burst", "dim", Text(burst, "dim")))
+                lines.append(self._line(event.time_s, "burst", "dim", Text(burst, "dim")))
             elif isinstance(event, Health):
                 lines += self._health(event)
             elif isinstance(event, Summary):
@@ -71,29 +67,41 @@ class Terminal(Output):
     def _alert(self, alert: Alert) -> list[Text]:
         before, self._described[alert.id] = self._described.get(alert.id), alert
         self._alerted[printable(alert.label)] = None
-        if alert.state == "start":
-            word, style = ("DRONE", "bold red") if alert.severity == "high" else ("SUSPECT", "bold yellow")
-        else:
-            word, style = ("update", "cyan") if alert.state == "update" else ("ended", "green")
+        word = state_word(alert)
         headline = Text(f"#{alert.id:<3}{self._signal(alert)}", "bold" if alert.state == "start" else "")
-        lines = [_line(alert.time_s, word, style, headline)]
+        lines = [self._line(alert.time_s, word, _STYLES[word], headline)]
         if alert.state == "end":
             del self._described[alert.id]
         elif before is None or before.evidence != alert.evidence:
             lines.append(Text(_INDENT + printable(alert.evidence)))
         if alert.identity and (before is None or before.identity != alert.identity):
-            facts = (
-                f"{key} {round(v, 6) if isinstance(v, float) else v}" for key, v in alert.identity.items()
-            )
-            lines.append(Text(_INDENT + printable(", ".join(facts)), "bold"))
+            lines.append(Text(_INDENT + identity_text(alert.identity), "bold"))
         return lines
 
     def _health(self, health: Health) -> list[Text]:
         before, self._problems = self._problems, health.problems
+        lines = []
         if before and not health.problems:
-            return [_line(health.time_s, "health", "green", Text("the input is healthy again"))]
-        new = [problem for problem in health.problems if problem not in before]
-        return [_line(health.time_s, "health", "yellow", Text(_ADVICE.get(name, name))) for name in new]
+            lines.append(self._line(health.time_s, "health", "green", Text("the input is healthy again")))
+        for name in health.problems:
+            if name not in before:
+                word, style = ("DEAF", "bold red") if name in DEAFENING else ("health", "yellow")
+                text = _ADVICE.get(name, name)
+                if health.detail and name in DEAFENING:
+                    text += f" ({printable(health.detail)})"
+                lines.append(self._line(health.time_s, word, style, Text(text)))
+        if (
+            self._is_live
+            and (lines or time.monotonic() >= self._status_due_s)
+            and (status := _status(health))
+        ):
+            self._status_due_s = time.monotonic() + STATUS_INTERVAL_S
+            lines.append(self._line(health.time_s, "status", "dim", Text(status, "dim")))
+        return lines
+
+    def _line(self, time_s: float, word: str, style: str, text: Text) -> Text:
+        when = time.strftime("%a %H:%M:%S ") if self._is_live else f"{time_s:9.4f} s  "
+        return Text.assemble((when, "dim"), (f"{word:<8}", style), text)
 
     def _summary(self, summary: Summary) -> list[Text]:
         if summary.alerts:
@@ -109,8 +117,24 @@ class Terminal(Output):
         return [Text(f"{read} ({summary.duration_s:.4g} s){dropped}. {bursts}."), verdict]
 
 
-def _line(time_s: float, word: str, style: str, text: Text) -> Text:
-    return Text.assemble((f"{time_s:9.4f} s  ", "dim"), (f"{word:<8}", style), text)
+def _status(health: Health) -> str:
+    facts = []
+    if health.problems:
+        facts.append(", ".join(health.problems))
+    if any(health.centers_hz):
+        facts.append("tuned to " + " and ".join(map(format_hz, health.centers_hz)))
+    if health.noise_floor_db is not None:
+        facts.append(f"floor {health.noise_floor_db:.0f} dB/Hz")
+    for share, whole in ((health.band_coverage, "band"), (health.time_coverage, "time")):
+        if share is not None:
+            facts.append(f"{share:.0%} of the {whole}")
+    counts = {
+        "overflow": health.overflows,
+        "lost sample": health.lost,
+        "shed sample": health.shed,
+        "reopening": health.reopened,
+    }
+    return ", ".join(facts + [counted(count, noun) for noun, count in counts.items() if count])
 
 
 class ProgressBar(Output):
