@@ -12,7 +12,8 @@ from dronewatch.tracking.book import AlertBook
 from dronewatch.tracking.hoppers import HopperTracker
 from dronewatch.tracking.patterns import hop_patterns
 from dronewatch.tracking.proofs import ProofTracker
-from dronewatch.tracking.votes import VideoTracker, VoteTracker
+from dronewatch.tracking.video import VideoTracker
+from dronewatch.tracking.votes import VoteTracker
 
 _CLIP_S = 0.05
 _USER_VOTES = 5
