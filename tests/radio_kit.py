@@ -11,7 +11,6 @@ import signal
 import time
 from collections import deque
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pmt
@@ -88,14 +87,6 @@ def open_hackrf(radio_settings):
     return REAL_OPENERS["soapy"](radio_settings)
 
 
-def _check(name, arguments):
-    with (
-        patch.object(uhd_stand_in, "REAL_SOURCE", REAL_SOAPY),
-        patch.dict(uhd_stand_in._PLAIN_TYPES, List=list),
-    ):
-        uhd_stand_in.check_call(name, arguments)
-
-
 class StandInSoapy(gr.sync_block):
     """A HackRF as gr-soapy 3.10.5 shows it: no `rx_time`, and no tag at a retune.
 
@@ -103,7 +94,7 @@ class StandInSoapy(gr.sync_block):
     """
 
     def __init__(self, *arguments, opening=None, **answers):
-        _check("__init__", arguments)
+        uhd_stand_in.check_call("__init__", arguments, REAL_SOAPY)
         super().__init__("soapy_source", None, [np.complex64])
         self.opening, self.calls, self.tuned = opening, [], deque([(0.0, 0.0)], 2)
         self.answers = {
@@ -122,7 +113,7 @@ class StandInSoapy(gr.sync_block):
             return super().__getattr__(name)
 
         def call(*arguments):
-            _check(name, arguments)
+            uhd_stand_in.check_call(name, arguments, REAL_SOAPY)
             self.calls.append((name, *arguments))
             if name == "set_frequency":
                 self.tuned.append((time.monotonic(), arguments[1]))

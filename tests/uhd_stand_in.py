@@ -16,8 +16,12 @@ from dronewatch.blocks.messages import radio_tags
 from gnuradio import gr, uhd
 
 REAL_SOURCE = uhd.uhd_python.usrp_source
-_PLAIN_TYPES = {"int": int, "float": (int, float), "str": str, "bool": bool}
-_NEW_TYPE_NAMES = {"typing.SupportsInt": "int", "typing.SupportsFloat": "float"}
+_PLAIN_TYPES = {"int": int, "float": (int, float), "str": str, "bool": bool, "List": list}
+_NEW_TYPE_NAMES = {
+    "typing.SupportsInt": "int",
+    "typing.SupportsFloat": "float",
+    "collections.abc.Sequence": "list",
+}
 
 
 def _accepts(type_name, value):
@@ -27,16 +31,16 @@ def _accepts(type_name, value):
     )
 
 
-def check_call(name, arguments):
+def check_call(name, arguments, real_class=REAL_SOURCE):
     """Raise TypeError unless the real method has an overload for these positional arguments."""
-    for signature in re.findall(rf"{name}\(self: [\w.]+(.*)\) ->", getattr(REAL_SOURCE, name).__doc__):
+    for signature in re.findall(rf"{name}\(self: [\w.]+(.*)\) ->", getattr(real_class, name).__doc__):
         parameters = re.findall(r", \w+: ([\w.]+)[^,=]*(=)?", signature)
         required = sum(not default for _, default in parameters)
         if required <= len(arguments) <= len(parameters) and all(
             _accepts(type_name, value) for (type_name, _), value in zip(parameters, arguments, strict=False)
         ):
             return
-    raise TypeError(f"gr-uhd has no {name}{arguments}")
+    raise TypeError(f"{real_class.__name__} has no {name}{arguments}")
 
 
 def real(method):

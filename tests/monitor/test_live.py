@@ -178,6 +178,32 @@ def test_a_silent_pipe_is_reported(model, monkeypatch):
     assert problems[-1] == () and events[-1].samples == 400_000
 
 
+def test_a_pipe_that_flows_gives_the_events_of_its_file(model, monkeypatch):
+    monkeypatch.setattr(heartbeat, "HEARTBEAT_S", 1e6)
+    samples = noise(1_500_000)
+    samples[200_000:300_000] = 0
+    file = Recording("clip", lambda _: iter([(samples,)]), None, RATE_HZ)
+    pipe = live.ClockedStream(file, paced=False)
+    runs = [
+        [
+            (each.time_s, each.problems)
+            for events in Monitor(source, model).run()
+            for each in only(Health, events)
+        ]
+        for source in (stream_source(file), replace(stream_source(pipe), live=pipe))
+    ]
+    assert runs[0] == runs[1] and len(runs[0]) == 3
+
+
+def test_a_run_that_ends_deaf_counts_the_silence(radio, model):
+    source = radio("uhd", {"samples": 100_000, "then": "crash"}, {"absent": True})
+    monitor = Monitor(source, model)
+    *events, summary = run_until(
+        monitor, lambda events: any("No dev" in h.detail for h in only(Health, events))
+    )
+    assert summary.lost >= (only(Health, events)[-1].time_s - 0.1) * RATE_HZ > 0
+
+
 def test_a_paced_scene_keeps_time_and_may_be_endless(model, monkeypatch):
     monkeypatch.setattr(heartbeat, "HEARTBEAT_S", 0.05)
     assert not open_source(["scene:quiet"], RATE_HZ).is_live

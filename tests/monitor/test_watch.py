@@ -12,8 +12,11 @@ from dronewatch.monitor import watch
 from dronewatch.recordings.recording import Capture, Recording
 from dronewatch.reports import Health, Summary
 from dronewatch.sim.scenes import named_scene
+from dronewatch.tracking.frames import AGREEING
 from dronewatch.tracking.tracker import Tracker
 from gnuradio import gr
+
+VOTE_S = AGREEING * FRAME_SAMPLES / RATE_HZ
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +35,7 @@ def test_an_array_gives_alerts_and_a_summary(model):
     *events, summary = watch(with_drone(1.5, 0.1, 0.2), RATE_HZ, 2.44e9, model=model)
     start, end = only(Alert, events)
     assert (start.state, start.label, start.center_hz, end.state) == ("start", "loud", 2.44e9, "end")
-    assert 0.1 < start.time_s < 0.12 and end.time_s < 1.3
+    assert 0.1 < start.time_s < 0.1 + VOTE_S and end.time_s < 1.3
     assert (summary.samples, summary.dropped, summary.alerts, summary.complete) == (1_500_000, 0, 1, True)
     assert summary.bursts == len(only(Detection, events)) == 1_500_000 // FRAME_SAMPLES
 
@@ -59,7 +62,7 @@ def test_health_is_reported_on_each_change(model):
 def test_a_gap_in_a_recording_keeps_its_length(model):
     captures = [Capture(0, 0, (2.4e9,)), Capture(1 << 18, 3_000_000, (2.4e9,))]
     events = list(watch(recording(with_drone(0.4, 0.3, 0.4), captures=captures), model=model))
-    assert only(Alert, events)[0].time_s == pytest.approx(3.0 + 0.3 - 2**18 / RATE_HZ, abs=0.02)
+    assert only(Alert, events)[0].time_s == pytest.approx(3.0 + 0.3 - 2**18 / RATE_HZ, abs=VOTE_S)
     assert (events[-1].samples, events[-1].lost, events[-1].dropped) == (400_000, 3_000_000 - 2**18, 0)
 
 
@@ -78,7 +81,7 @@ def test_a_frame_model_runs_on_two_bands(band_count, center_hz, tmp_path):
 
 def test_a_faster_stream_is_resampled_and_counted_at_its_own_rate(model, caplog):
     events = list(watch(with_drone(0.2, 0.1, 0.2, 2.5e6), 2.5e6, model=model))
-    assert 0.1 < only(Alert, events)[0].time_s < 0.12
+    assert 0.1 < only(Alert, events)[0].time_s < 0.1 + VOTE_S
     assert (events[-1].samples, events[-1].bursts) == (500_000, 200_000 // FRAME_SAMPLES)
     assert "only the middle 1 MHz" in caplog.text
 

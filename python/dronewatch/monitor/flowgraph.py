@@ -143,14 +143,15 @@ class Monitor:
         yield [self._summary()]
 
     def _batches(self) -> Generator[list[Event], None, None]:
-        deadline_s, heartbeat = math.inf, Heartbeat(self._measure_health)
+        deadline_s, live = math.inf, self._source.live
+        heartbeat = Heartbeat(self._refreshed, live.amend, bool(self._source.scanned_bands)) if live else None
         while True:
             if self._complete and (self._interrupted or self._fault):
                 self._complete, deadline_s = False, time.monotonic() + DRAIN_S
                 if self._interrupted:
                     _in_background(self._framer.end_input)
-                if self._source.live:
-                    _in_background(self._source.live.close)
+                if live:
+                    _in_background(live.close)
             if time.monotonic() > deadline_s:
                 deadline_s = math.inf
                 self._top.stop()
@@ -162,9 +163,9 @@ class Monitor:
                 events = []
             if events is None:
                 return
-            if self._source.live:
+            if live and heartbeat:
                 events = heartbeat.weave(events)
-                self._tend(self._source.live, events)
+                self._tend(live, events)
             self._labels.update(event.label for event in events if isinstance(event, Detection))
             self._alerts += sum(isinstance(event, Alert) and event.state == "start" for event in events)
             if events:
@@ -193,17 +194,15 @@ class Monitor:
             or (event.label in self._model.card.drone_labels and event.confidence >= LINGER_CONFIDENCE)
         )
 
-    def _measure_health(self, shown: Health) -> Health:
-        """`shown` dates from the last change, so its time and totals are brought up to date."""
+    def _refreshed(self, shown: Health) -> Health:
         meter = self._framer.meter
-        health = replace(
+        return replace(
             shown,
             time_s=self._framer.time_s,
             clipped=meter.clipped,
             non_finite=meter.non_finite,
             lost=self._framer.aligner.lost,
         )
-        return self._source.live.amend(health) if self._source.live else health
 
     def _note_fault(self, error: Exception) -> None:
         self._fault = self._fault or error
@@ -227,5 +226,5 @@ class Monitor:
             labels=dict(self._labels.most_common()),
             provider=self._model.provider,
             complete=self._complete,
-            shed=self._measure_health(Health(0.0, (), 0, 0, 0)).shed,
+            shed=live.amend(Health(0.0, (), 0, 0, 0)).shed if live else 0,
         )

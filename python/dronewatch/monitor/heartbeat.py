@@ -12,12 +12,15 @@ HEARTBEAT_S = 5.0
 
 
 class Heartbeat:
-    """`measure` gives the present health, from the last that the samples showed."""
+    """`refresh` brings a report's time and totals up to date, and `amend` adds what only the source knows.
+
+    A scanner's floor moves at every retune, so with `is_scanning` a new floor alone waits for the next beat.
+    """
 
     def __init__(
-        self, measure: Callable[[Health], Health], clock: Callable[[], float] = time.monotonic
+        self, refresh: Callable[[Health], Health], amend: Callable[[Health], Health], is_scanning: bool
     ) -> None:
-        self._measure, self._clock = measure, clock
+        self._refresh, self._amend, self._is_scanning = refresh, amend, is_scanning
         self._shown = self._sent = Health(0.0, (), 0, 0, 0)
         self._due_s = math.inf
 
@@ -26,18 +29,19 @@ class Heartbeat:
         woven: list[Event] = []
         for event in events:
             if isinstance(event, Health):
-                # A scanner's floor moves at every retune, so a new floor alone waits for the next beat.
-                is_first = self._due_s == math.inf or self._sent.noise_floor_db is None
                 self._shown = event
-                woven += self._report(is_first)
+                woven += self._report(event, not self._is_scanning or self._due_s == math.inf)
             else:
                 woven.append(event)
-        return woven + self._report(self._clock() >= self._due_s)
+        return woven + self._report(self._refresh(self._shown), time.monotonic() >= self._due_s)
 
-    def _report(self, is_due: bool) -> list[Event]:
-        health = self._measure(self._shown)
+    def _report(self, shown: Health, is_due: bool) -> list[Event]:
+        health = self._amend(shown)
         if not is_due and health.problems == self._sent.problems:
             return []
-        self._sent = replace(health, time_s=max(health.time_s, self._sent.time_s))
-        self._due_s = self._clock() + HEARTBEAT_S
+        totals = ("time_s", "clipped", "non_finite", "lost")  # a beat may have overtaken `shown`
+        self._sent = replace(
+            health, **{key: max(getattr(health, key), getattr(self._sent, key)) for key in totals}
+        )
+        self._due_s = time.monotonic() + HEARTBEAT_S
         return [self._sent]

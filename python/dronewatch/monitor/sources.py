@@ -4,6 +4,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from dronewatch.blocks.stream_source import StreamSource
@@ -109,7 +110,8 @@ def open_source(
         )
         stream, name = recording, recording.name
     source = stream_source(stream, name)
-    if not paced and stream.sample_count is not None:
+    is_file = stream.sample_count is not None or (list(names) == ["-"] and Path("/dev/stdin").is_file())
+    if is_file and not paced:
         return source
     clocked = ClockedStream(stream, paced)
     return replace(source, make_block=lambda: StreamSource(clocked), live=clocked)

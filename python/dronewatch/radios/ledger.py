@@ -27,9 +27,12 @@ class Ledger:
         self._kept: deque[tuple[float, int]] = deque([(0.0, 0)], 10 * COVERAGE_S)
 
     @property
+    def silent_s(self) -> float:
+        return 0.0 if self._entered_s is None else self._clock() - self._entered_s
+
+    @property
     def time_s(self) -> float:
-        waited_s = 0.0 if self._entered_s is None else self._clock() - self._entered_s
-        return self._end / self._rate_hz + waited_s
+        return self._end / self._rate_hz + self.silent_s
 
     @property
     def problems(self) -> tuple[str, ...]:

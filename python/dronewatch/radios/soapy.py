@@ -16,7 +16,11 @@ from dronewatch.units import format_hz
 RATE_TOLERANCE = 1e-5
 TUNING_TOLERANCE_HZ = 1e3
 CHANNEL = 0
-HACKRF_GAINS_DB = {"AMP": 0.0, "LNA": 24.0, "VGA": 20.0}  # a strong signal can destroy the amplifier
+HACKRF_GAINS_DB = {
+    "AMP": 0.0,
+    "LNA": 16.0,
+    "VGA": 16.0,
+}  # its maker's advice; mid-range turns the amplifier on
 
 
 @contextmanager

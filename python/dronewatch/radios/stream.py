@@ -114,6 +114,8 @@ class RadioStream:
     def counts(self, delivered: int, lost: int) -> tuple[int, int, int]:
         samples, band_count = self._ledger.samples, len(self.centers_hz)
         read, lost = band_count * (samples.total() - samples["lost"]), band_count * samples["lost"]
+        if self._silence and self._tuned_hz:
+            lost += band_count * round(self._ledger.silent_s * self.sample_rate_hz)
         return read, lost, read - delivered + lost
 
     def _keep(self, warm_up: Callable[[], None]) -> None:
