@@ -85,3 +85,14 @@ def test_every_output_is_closed_when_one_fails():
     with pytest.raises(OSError):
         fan_out([], outputs)
     assert closed == outputs
+
+
+def test_a_live_terminal_shows_its_coverage_and_deafness():
+    file = io.StringIO()
+    listening = Health(1, (), 0, 0, 0, -120.0, overflows=2, band_coverage=0.24, time_coverage=0.9)
+    deaf = Health(2, ("unplugged",), 0, 0, 0, detail="no device")
+    Terminal(Console(file=file), is_live=True).write([listening, listening, deaf])
+    status, alarm, _ = file.getvalue().splitlines()
+    assert status.endswith("floor -120 dB/Hz, 24% of the band, 90% of the time, 2 overflows")
+    assert "DEAF" in alarm
+    assert alarm.endswith("(no device)")

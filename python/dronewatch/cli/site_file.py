@@ -51,8 +51,8 @@ def read_site_file(path: Path) -> dict[str, Any]:
         table = tomllib.loads(_read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
-            f"{path} is not valid TOML: {error}. Write one key = value a line, with text in straight quotes, "
-            "and a path with backslashes in 'single quotes'."
+            f"{path} is not valid TOML: {error}. Write one key = value a line, with plain spaces, "
+            "text in straight quotes, and a path with backslashes in 'single quotes'."
         ) from None
     try:
         return _settings(table, path.absolute().parent)
@@ -75,7 +75,7 @@ def _read_text(path: Path) -> str:
 
 def _settings(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     version = table.pop("format_version", None)
-    if version is not None and (type(version), version) != (int, FORMAT_VERSION):
+    if version is not None and str(version) != str(FORMAT_VERSION):
         raise InputError(f"this release reads only format_version = {FORMAT_VERSION}, and not {version!r}.")
     result = {}
     for key, value in table.items():

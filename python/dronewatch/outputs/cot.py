@@ -43,14 +43,14 @@ class CursorOnTarget(NoticeDestination):
 
     def send(self, items: Sequence[Notice]) -> None:
         (notice,) = items
+        self.tend()
         if isinstance(notice.event, Alert):
             self._transmit(self._alert_markers(notice.event, notice.time))
         else:
             self._transmit(self._sensor_markers(notice))
         self._latest = notice
-        self.tend()
 
-    def tend(self) -> None:
+    def tend(self) -> bool:
         """A steady emitter raises no events, and its marker would go stale."""
         markers = []
         if time.monotonic() - self._refreshed_s >= REFRESH_S:
@@ -59,6 +59,7 @@ class CursorOnTarget(NoticeDestination):
                 markers += self._alert_markers(alert)
             self._refreshed_s = time.monotonic()
         self._transmit(markers)
+        return True
 
     def reset(self) -> None:
         if self._socket:
@@ -117,8 +118,9 @@ class CursorOnTarget(NoticeDestination):
         sensor = self._sensor
         if not sensor.position:
             return []
-        problems = ("stopped",) if notice and isinstance(notice.event, Summary) else ()
-        problems = problems or (notice.problems if notice else ())
+        problems = notice.problems if notice else ()
+        if notice and isinstance(notice.event, Summary):
+            problems = ("stopped",)
         name = " ".join([sensor.id, *map(str.upper, problems)])
         place = {"lat": sensor.position[0], "lon": sensor.position[1]}
         remarks = list(map(advice, problems)) or ["listening"]

@@ -35,8 +35,9 @@ class Destination(Generic[Item]):
     def send(self, items: Sequence[Item]) -> None:
         raise NotImplementedError
 
-    def tend(self) -> None:
-        """Called at the start and while there is nothing to send, to keep a connection up."""
+    def tend(self) -> bool:
+        """Called at the start and while there is nothing to send. True if it found a connection in order."""
+        return False
 
     def reset(self) -> None:
         """Drop the connection."""
@@ -121,7 +122,8 @@ class Courier(Generic[Item]):
     def _attempt(self) -> bool:
         try:
             if not self._in_hand:
-                self.destination.tend()
+                if self.destination.tend():
+                    self._recover()
                 return True
             self.destination.send(self._in_hand)
         except OSError as error:

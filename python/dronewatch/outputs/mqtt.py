@@ -61,7 +61,7 @@ class Mqtt(NoticeDestination):
             self._publish(f"{self._base}/state", self._state),
         )
 
-    def tend(self) -> None:
+    def tend(self) -> bool:
         if self._client is None:
             self._connect()
         self._turn(0.0)
@@ -69,6 +69,7 @@ class Mqtt(NoticeDestination):
             self._is_announced = True
             own = {f"{self._base}/state": self._state, f"{self._base}/status": "online"}
             self._confirm(*(self._publish(*message) for message in (self._discovery | own).items()))
+        return True
 
     def reset(self) -> None:
         if self._client and (connection := self._client.socket()):

@@ -2,8 +2,9 @@
 """Turns the alerts of an empty site into a proposed ignore list."""
 
 import json
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from dronewatch.events import Alert
 from dronewatch.outputs.ignore import NAMED_LINKS, REACH_HZ
@@ -17,7 +18,8 @@ from dronewatch.units import format_hz
 class _Emitter:
     latest: Alert
     start_s: float
-    centers_hz: list[float] = field(default_factory=list)
+    low_hz: float = math.inf
+    high_hz: float = -math.inf
 
     @property
     def name(self) -> tuple[str, str] | None:
@@ -39,7 +41,9 @@ class Survey(Output):
             if isinstance(event, Alert):
                 emitter = self._emitters.setdefault(event.id, _Emitter(event, event.time_s))
                 emitter.latest = event
-                emitter.centers_hz.append(event.center_hz)
+                reach_hz = max(event.bandwidth_hz / 2, REACH_HZ)  # a centre wanders within its band
+                emitter.low_hz = min(emitter.low_hz, event.center_hz - reach_hz)
+                emitter.high_hz = max(emitter.high_hz, event.center_hz + reach_hz)
             elif isinstance(event, Health):
                 self._problems.update(event.problems)
             elif isinstance(event, Summary):
@@ -60,9 +64,9 @@ class Survey(Output):
     def _groups(self) -> list[list[_Emitter]]:
         """Those of one name, or without any and of one label at frequencies that touch."""
         groups: dict[object, list[list[_Emitter]]] = {}
-        for emitter in sorted(self._emitters.values(), key=lambda each: min(each.centers_hz)):
+        for emitter in sorted(self._emitters.values(), key=lambda each: each.low_hz):
             alike = groups.setdefault(emitter.name or emitter.latest.label, [])
-            if alike and (emitter.name or min(emitter.centers_hz) - REACH_HZ <= _band_hz(alike[-1])[1]):
+            if alike and (emitter.name or emitter.low_hz <= _band_hz(alike[-1])[1]):
                 alike[-1].append(emitter)
             else:
                 alike.append([emitter])
@@ -88,8 +92,7 @@ class Survey(Output):
 
 
 def _band_hz(group: list[_Emitter]) -> tuple[float, float]:
-    centers_hz = [center_hz for emitter in group for center_hz in emitter.centers_hz]
-    return min(centers_hz) - REACH_HZ, max(centers_hz) + REACH_HZ
+    return min(each.low_hz for each in group), max(each.high_hz for each in group)
 
 
 def _toml(text: str) -> str:
