@@ -12,6 +12,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 import pytest
+import radio_kit
 import urllib3
 from block_kit import loudness_model, with_drone
 from click.testing import CliRunner
@@ -38,9 +39,9 @@ def invoke(command, *arguments):
 
 
 @contextmanager
-def launched(*arguments, **streams):
+def launched(*arguments, program=("-m", "dronewatch"), **streams):
     streams = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE} | streams
-    with subprocess.Popen([sys.executable, "-m", "dronewatch", *arguments], **streams) as process:
+    with subprocess.Popen([sys.executable, *program, *arguments], **streams) as process:
         try:
             yield process
         finally:
@@ -151,3 +152,27 @@ def test_the_demo_plays_on_the_page_until_interrupted():
         assert json.loads(process.stdout.readlines()[-1])["complete"] is False
         assert process.wait() == 0
     assert {"time", "sensor"} <= set(start)
+
+
+def test_a_radio_from_the_site_file_reports_its_drone_and_its_unplugging(monkeypatch, tmp_path):
+    openings = {"tone_hz": 2440.1e6, "samples": 300_000, "then": "crash"}, {"absent": True}
+    source = f"uhd:{radio_kit.plug_in(monkeypatch, tmp_path, *openings)}"
+    with Path("site.toml").open("a") as file:
+        file.write(f"source = '{source}'\ngain = 20\nantenna = 'RX2'\n")
+
+    program = (
+        "import dronewatch.monitor, radio_kit; radio_kit.settings.open_uhd = radio_kit.open_usrp; "
+        "from dronewatch.cli.main import main; main()"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(Path(radio_kit.__file__).parent))
+    with (
+        web_server() as (url, accepted),
+        launched("monitor", "--site", "site.toml", "--webhook", url, program=("-c", program)) as process,
+    ):
+        next(line for line in process.stdout if b"DEAF" in line)
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 0
+    assert any("unplugged" in body.get("problems", ()) for _, _, body in accepted)
+    texts = [body["text"] for _, _, body in accepted]
+    assert "roof: DRONE #1 loud at 2440.0 MHz" in texts
+    assert texts[-1] == "roof: the monitor has stopped listening"

@@ -94,6 +94,13 @@ def test_a_webhook_gets_alerts_and_problems_in_order_after_an_outage(caplog):
     assert "s3cret" not in caplog.text
 
 
+def test_a_webhook_repeats_deafness_but_not_a_flickering_lesser_problem():
+    with web_server() as (url, accepted):
+        flicker = [health("lost_samples"), health(), health("stalled"), health()]
+        deliver(Webhook(parse_endpoint(url, HTTP_PORTS)), [*flicker, *flicker, SUMMARY])
+    assert [body["problems"] for _, _, body in accepted] == [["lost_samples"], [], *[["stalled"], []] * 2]
+
+
 def test_a_fault_is_reported_over_tls(tmp_path):
     certificate, key = make_certificate(tmp_path)
     with web_server(tls=server_context(certificate, key)) as (url, accepted):

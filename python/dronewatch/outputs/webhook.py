@@ -4,6 +4,7 @@
 import logging
 import ssl
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from http import HTTPStatus
 
 import urllib3
@@ -12,11 +13,12 @@ from dronewatch import __version__
 from dronewatch.errors import InputError
 from dronewatch.events import Alert
 from dronewatch.outputs.delivery import TIMEOUT_S, Undeliverable
-from dronewatch.outputs.dispatch import Lane, Notice, NoticeDestination
+from dronewatch.outputs.dispatch import Notice, NoticeDestination
 from dronewatch.outputs.endpoint import Endpoint
-from dronewatch.outputs.wording import advice, headline
-from dronewatch.reports import Summary
+from dronewatch.outputs.wording import DEAFENING, advice, headline
+from dronewatch.reports import Health, Summary
 
+QUIET = timedelta(minutes=10)
 # These blame the one message. Any other status may be mended at the server, so the message waits.
 _FINAL = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
 
@@ -39,11 +41,23 @@ class Webhook(NoticeDestination):
         if token:
             self._headers["authorization"] = f"Bearer {token}"
         self._pool = urllib3.PoolManager(retries=False, timeout=TIMEOUT_S, ssl_context=tls)
+        self._told: set[str] = set()
+        self._quiet_until: dict[str, datetime] = {}
 
     def wants(self, notice: Notice) -> bool:
         if isinstance(notice.event, Summary):
             return not notice.event.complete
-        return notice.lane in (Lane.NEWS, Lane.UPDATE)
+        if not isinstance(notice.event, Health):
+            return isinstance(notice.event, Alert)
+        # A radio that overflows once a minute must not bury the alerts in a chat channel.
+        worth_telling = {
+            problem
+            for problem in notice.problems
+            if problem in DEAFENING | self._told or notice.time >= self._quiet_until.get(problem, notice.time)
+        }
+        self._quiet_until |= dict.fromkeys(worth_telling, notice.time + QUIET)
+        before, self._told = self._told, worth_telling
+        return before != worth_telling
 
     def send(self, items: Sequence[Notice]) -> None:
         (notice,) = items

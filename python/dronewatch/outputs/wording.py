@@ -10,11 +10,12 @@ ADVICE = {
     "lost_samples": "samples are missing from the stream",
     "stalled": "no samples are arriving. Check the radio and its cable",
     "unplugged": "the radio cannot be opened. Check its cable and its power",
+    "starting": "the radio has sent no samples yet",
     "overload": "the computer is too slow, so some samples are not examined. Lower the rate",
     "failed": "the monitor has failed and is not listening. See its log",
     "stopped": "the monitor has stopped listening",
 }
-DEAFENING = frozenset({"no_signal", "stalled", "unplugged", "failed", "stopped"})
+DEAFENING = frozenset({"no_signal", "stalled", "unplugged", "starting", "failed", "stopped"})
 
 
 def advice(problem: str) -> str:
