@@ -172,6 +172,7 @@ def write_dronerf(
     """Write the set in DroneRF's layout. A second call adds only what is missing."""
     marker = {"version": MARKER_VERSION, "content": "simulated Wi-Fi, not DroneRF", "duration_s": duration_s}
     names = segment_names(most_segments)
+    segment_scene(*names[0], duration_s)  # refuses a bad duration before anything is written
     try:
         missing = {name for name in names if not all(map(Path.exists, _segment_paths(folder, *name)))}
         needed_bytes = len(missing) * len(BANDS_HZ) * duration_s * SAMPLE_RATE_HZ * _BYTES_PER_SAMPLE

@@ -11,8 +11,9 @@ from dronewatch.errors import InputError
 from dronewatch.events import Alert, Detection, Progress
 from dronewatch.inference.card import ModelCard
 
-AGREEING = 5
-WINDOW = 8
+# One Wi-Fi packet spans several short frames, which err together, so a vote must span several packets.
+AGREEING = 12
+WINDOW = 16
 HOLD_S = 1.0
 UPDATE_INTERVAL_S = 1.0
 CONFIDENCE_STEP = 0.1

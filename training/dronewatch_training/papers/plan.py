@@ -21,6 +21,10 @@ FEWEST_CACHED_FRAMES = 64  # of each segment, so that most values of frames_per_
 MIXED_SETTINGS = {"epochs": 5, "batch_size": 32}  # the second paper's, for its tasks with pairs
 
 
+def _is_compact(architecture: str) -> bool:
+    return architecture.endswith("-compact")
+
+
 @dataclass(frozen=True)
 class Options:
     """The defaults are the papers' settings. Empty `tasks` or `architectures` mean all."""
@@ -48,6 +52,11 @@ class Options:
         if self.gate_db is not None and not math.isfinite(self.gate_db):
             raise InputError("the gate must be a number of decibels, such as 10")
 
+    @property
+    def trains_wide_networks(self) -> bool:
+        names = {entry.architecture for _, entry in self.chosen()}
+        return self.width > 0.5 and any(ARCHITECTURES[name].build and not _is_compact(name) for name in names)
+
     def chosen(self) -> list[tuple[Task, Entry]]:
         return [
             (task, entry)
@@ -74,7 +83,7 @@ class Experiment:
     @property
     def width(self) -> float:
         """The compact models are small already."""
-        return 1.0 if self.entry.architecture.endswith("-compact") else self.options.width
+        return 1.0 if _is_compact(self.entry.architecture) else self.options.width
 
     @property
     def framing(self) -> Framing:

@@ -139,7 +139,7 @@ def command(folder: Path, output: Path, simulate: bool, segment_seconds: float, 
     data = find_dronerf(folder, options.segments)
     for note in data.notes:
         click.echo(note, err=True)
-    if worker.device.type == "cpu" and options.width > 0.5:
+    if worker.device.type == "cpu" and options.trains_wide_networks:
         click.echo(
             "With no GPU, networks of this width take hours to days. --help shows a smaller run.", err=True
         )
