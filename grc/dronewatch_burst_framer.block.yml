@@ -33,7 +33,7 @@ inputs:
 outputs:
 -   domain: stream
     dtype: float
-    vlen: ${ 512 + 4321 }
+    vlen: ${ 512 + 4352 }
 -   domain: message
     id: health
     optional: true

@@ -12,7 +12,7 @@ parameters:
 -   id: tensor_size
     label: Tensor Size
     dtype: int
-    default: '4321'
+    default: '4352'
 -   id: provider
     label: Provider
     dtype: string

@@ -1,4 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from dronewatch.events import Detection, Finding, Progress
@@ -174,3 +176,8 @@ def test_video_transmitters_are_told_apart_by_frequency():
         proof("analog_video", 0.3, 5820e6),
     ]
     assert len(started(track(proofs))) == 2
+
+
+def test_a_named_drone_does_not_hide_a_nameless_one_at_another_level():
+    stranger = replace(proof("dji_droneid", 0.3), snr_db=6.0)
+    assert len(started(track([proof("dji_droneid", 0.1, serial="A"), stranger]))) == 2

@@ -20,24 +20,35 @@ _NARROWEST_HZ = 100e3
 _MARGIN_S = 12e-6
 
 # OFDM's useful symbol and prefix: Wi-Fi's short preamble, Wi-Fi, Wi-Fi 6, 30 kHz and 15 kHz numerologies.
-_PREFIXES_S = ((0.8e-6, 6e-6), (3.2e-6, 6e-6), (12.8e-6, 1.2e-6), (1 / 30e3, 2.4e-6), (1 / 15e3, 4.7e-6))
+# The last is no prefix but the comb of LTE's reference symbols.
+_PREFIXES_S = (
+    (0.8e-6, 6e-6),
+    (3.2e-6, 6e-6),
+    (12.8e-6, 1.2e-6),
+    (1 / 30e3, 2.4e-6),
+    (1 / 15e3, 4.7e-6),
+    (1 / 90e3, 30e-6),
+)
 _PREFIX_SYMBOLS = 40
-_TURN_LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 48)
+_TURN_LAGS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64)
 _LINE_DELAYS = (0, 2, 19)  # samples: symbol rates show in the first two products and chirps in the last
 _LOWEST_LINE_HZ = 4e3
 _LINE_STEP = math.log(2) / 4
 
 _SHAPE_BINS = 32
+_RIPPLE_SCALES = 6
+_ENVELOPE_SCALES = 6
+_PROFILE_PARTS = 16
 _TURN_BINS = 12
 _LINE_BINS = 48
 _GEOMETRY = slice(0, 6)
-_SHAPE = slice(_GEOMETRY.stop, _GEOMETRY.stop + _SHAPE_BINS)
-_ENVELOPE = slice(_SHAPE.stop, _SHAPE.stop + 6)
+_SHAPE = slice(_GEOMETRY.stop, _GEOMETRY.stop + _SHAPE_BINS + _RIPPLE_SCALES)
+_ENVELOPE = slice(_SHAPE.stop, _SHAPE.stop + _ENVELOPE_SCALES + _PROFILE_PARTS + 2)
 _PREFIX = slice(_ENVELOPE.stop, _ENVELOPE.stop + 3 * len(_PREFIXES_S))
 _TURNS = slice(_PREFIX.stop, _PREFIX.stop + len(_TURN_LAGS) + _TURN_BINS)
 _LINES = slice(_TURNS.stop, _TURNS.stop + len(_LINE_DELAYS) * _LINE_BINS)
 FEATURE_COUNT = _LINES.stop
-TENSOR_SIZE = 2 * IQ_SAMPLES + FEATURE_COUNT
+TENSOR_SIZE = 2 * IQ_SAMPLES + FEATURE_COUNT  # a multiple of 64 keeps GNU Radio's buffers small
 _SPANS = tuple((part.start, part.stop) for part in (_SHAPE, _ENVELOPE, _PREFIX, _TURNS))
 
 
@@ -58,6 +69,25 @@ def _dot(one: Floats, other: Floats) -> float:
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _unevenness(power: Floats, result: Floats) -> None:
+    """Constant, Gaussian or peaky, one by one and over longer stretches. The mean is about one."""
+    result[0] = math.log2(max(_dot(power, power) / max(len(power), 1), 0.5))
+    pooled = power
+    for scale in range(1, len(result)):
+        count = len(pooled) // 4
+        if count < 2:
+            result[scale] = 0
+            continue
+        finer, pooled = pooled, np.empty(count, np.float32)
+        for index in range(count):
+            pooled[index] = (
+                finer[4 * index] + finer[4 * index + 1] + finer[4 * index + 2] + finer[4 * index + 3]
+            ) / 4
+        variance = max(_dot(pooled, pooled) / count - (_sum(pooled) / count) ** 2, 0)
+        result[scale] = math.log10(variance * 4**scale + 0.01)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _shape_and_filter(spectrum: Samples, passband_bins: int, shape: Floats, padded: Samples) -> None:
     """Describe the spectrum over twice the burst's width, and lay its passband out for the inverse FFT."""
     values = spectrum.view(np.float32)
@@ -74,6 +104,14 @@ def _shape_and_filter(spectrum: Samples, passband_bins: int, shape: Floats, padd
     for part in range(_SHAPE_BINS):
         shape[part] = math.log10(shape[part] / total * _SHAPE_BINS + 0.01)
     middle, half = len(spectrum) // 2, min(passband_bins, len(padded), len(spectrum)) // 2
+    core = values[2 * (middle - half * 2 // 3) : 2 * (middle + half * 2 // 3)]
+    power, level = (
+        np.empty(len(core) // 2, np.float32),
+        np.float32(len(core) / 2 / (_dot(core, core) + 1e-37)),
+    )
+    for index in range(len(power)):
+        power[index] = (core[2 * index] ** 2 + core[2 * index + 1] ** 2) * level
+    _unevenness(power, shape[_SHAPE_BINS:])  # spreading codes and combs ripple the spectrum
     target = padded.view(np.float32)
     target[2 * half : len(target) - 2 * half] = 0
     for source, place in (
@@ -86,21 +124,16 @@ def _shape_and_filter(spectrum: Samples, passband_bins: int, shape: Floats, padd
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _envelope(power: Floats, result: Floats) -> None:
-    """Constant, Gaussian or pulsed, sample by sample and over longer stretches."""
-    result[0] = math.log2(max(_dot(power, power) / len(power), 0.5))
-    pooled = power
-    for scale in range(1, len(result)):
-        count = len(pooled) // 4
-        if count < 2:
-            result[scale] = 0
-            continue
-        finer, pooled = pooled, np.empty(count, np.float32)
-        for index in range(count):
-            pooled[index] = (
-                finer[4 * index] + finer[4 * index + 1] + finer[4 * index + 2] + finer[4 * index + 3]
-            ) / 4
-        variance = max(_dot(pooled, pooled) / count - (_sum(pooled) / count) ** 2, 0)
-        result[scale] = math.log10(variance * 4**scale + 0.01)
+    """Its unevenness, its course in time, and the steadiest and least steady part: a reference symbol is steady."""
+    _unevenness(power, result[:_ENVELOPE_SCALES])
+    least, most = 3.0, 1.0
+    for part in range(_PROFILE_PARTS):
+        piece = power[part * len(power) // _PROFILE_PARTS : (part + 1) * len(power) // _PROFILE_PARTS]
+        total = _sum(piece) + 1e-6
+        result[_ENVELOPE_SCALES + part] = math.log2(total / max(len(piece), 1) + 0.05)
+        kurtosis = _dot(piece, piece) * len(piece) / total**2
+        least, most = min(least, kurtosis), max(most, kurtosis)
+    result[-2], result[-1] = least, math.log2(most)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

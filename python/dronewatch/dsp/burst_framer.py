@@ -96,6 +96,8 @@ class BurstFramer:
     @property
     def noise_floor_db(self) -> float | None:
         """The median floor, in dB per hertz relative to a sample of magnitude one."""
+        if self._searching:
+            self._searching.result()
         floors = [span.stage.floor.spectrum for span in self._spans if span.stage.floor.spectrum is not None]
         return (
             float(10 * np.log10(float(np.median(np.concatenate(floors))) / self._sample_rate_hz))

@@ -9,6 +9,8 @@ from dronewatch.tracking.book import AlertBook, Sighting
 _HOLD_S = 10.0  # identities are broadcast seldom, and not always in the band that is heard
 _VIDEO_HOLD_S = 1.5
 _VIDEO_REACH_HZ = 7e6
+_READABLE_DB = 3.0
+_FADE_DB = 10.0
 _IDENTIFYING = ("serial", "address")
 _MOST_EMITTERS = 256  # a spoofer can invent any number of drones
 _PRECEDENCE = ("wifi_drone", "remote_id", "dji_droneid")  # the later says more
@@ -63,16 +65,13 @@ class ProofTracker:
 
     def _alike(self, detection: Detection, finding: Finding) -> list[_Key]:
         """With no name to go by on one side or the other, the open alert that this most likely continues."""
-        is_named = bool(_names(finding.identity))
-        sightings = {
-            key: self._book.latest(key) for key, names in self._names.items() if not (is_named and names)
-        }
-        reach_hz = _VIDEO_REACH_HZ if finding.label == "analog_video" else float("inf")
-        distances_hz = {
-            key: abs(sighting.center_hz - detection.center_hz)
-            for key, sighting in sightings.items()
-            if sighting.label == finding.label
-        }
-        return sorted(
-            (key for key in distances_hz if distances_hz[key] < reach_hz), key=distances_hz.__getitem__
-        )[:1]
+        is_named, distances_hz = bool(_names(finding.identity)), {}
+        for key, names in self._names.items():
+            known = self._book.latest(key)
+            distance_hz = abs(known.center_hz - detection.center_hz)
+            # A clear burst at quite another level is a second drone, which a known one must not hide.
+            is_stranger = detection.snr_db > _READABLE_DB and abs(detection.snr_db - known.snr_db) > _FADE_DB
+            is_far = finding.label == "analog_video" and distance_hz > _VIDEO_REACH_HZ
+            if known.label == finding.label and not is_far and not (names and (is_named or is_stranger)):
+                distances_hz[key] = distance_hz
+        return sorted(distances_hz, key=distances_hz.__getitem__)[:1]
