@@ -7,3 +7,6 @@ DECODED_LINKS = ("wifi_drone", "remote_id")
 UNKNOWN_LINK = "unknown_link"
 OTHER = "other"
 BACKGROUND = ("wifi", "bluetooth", "zigbee", "lora", "lte", "microwave", OTHER)
+
+# Where a user's label has a built-in family's name, the built-in network's belief counts for this much.
+BUILT_IN_SHARE = 0.95

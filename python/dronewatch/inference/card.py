@@ -32,12 +32,15 @@ class ModelCard:
     band_count: int | None = None
     rejection_threshold: float = 0.0
     details: dict[str, Any] = field(default_factory=dict)  # the command that made it, scores and the like
+    own_labels: tuple[str, ...] = ()  # the drone labels that fine-tuning added, which win over built-in names
 
     def __post_init__(self) -> None:
         if not self.labels or not all(isinstance(label, str) for label in self.labels):
             raise ValueError("labels must be a list of names")
         if not set(self.drone_labels) <= set(self.labels):
             raise ValueError("drone_labels must be among the labels")
+        if not set(self.own_labels) <= set(self.drone_labels):
+            raise ValueError("own_labels must be among the drone_labels")
         lowest_hz, highest_hz = self.sample_rates_hz
         if not 0 < lowest_hz <= highest_hz:
             raise ValueError("sample_rates_hz must be the lowest and the highest rate")

@@ -93,7 +93,7 @@ class Classifier:
             if confidence < self.card.rejection_threshold:
                 label = OTHER
             proof = unpack_findings(findings)
-            if proof:
+            if proof and label not in self.card.own_labels:
                 label, confidence = proof[0].label, proof[0].confidence
             box = (time_s, duration_s, center_hz, bandwidth_hz, snr_db)
             events.append(Detection(label, confidence, *box, bool(flags & TRUNCATED), probabilities, proof))

@@ -8,15 +8,14 @@ from dronewatch.events import Alert, Detection, Progress
 from dronewatch.inference.card import ModelCard
 from dronewatch.labels import DRONE_WAVEFORMS
 from dronewatch.links.family import Family, load_families
-from dronewatch.tracking.book import AlertBook
 from dronewatch.tracking.hoppers import HopperTracker
+from dronewatch.tracking.own import OwnLabelBook, OwnLabelTracker
 from dronewatch.tracking.patterns import hop_patterns
 from dronewatch.tracking.proofs import ProofTracker
 from dronewatch.tracking.video import VideoTracker
 from dronewatch.tracking.votes import VoteTracker
 
 _CLIP_S = 0.05
-_USER_VOTES = 5
 _UPLINK_VOTES = 16
 
 
@@ -25,18 +24,16 @@ class BurstTracker:
 
     def __init__(self, card: ModelCard, families: Mapping[str, Family] | None = None) -> None:
         families = load_families() if families is None else families
-        self._book = book = AlertBook()
+        built_in = {*DRONE_WAVEFORMS, *families} - set(card.own_labels)
+        own_labels = [label for label in card.drone_labels if label not in built_in]
+        self._book = book = OwnLabelBook(own_labels)
         self._waiting: list[Detection] = []
         self._proofs = ProofTracker(book)
         self.hoppers = HopperTracker(
             book, hop_patterns(each for each in families.values() if each.label in card.drone_labels)
         )
-        self._own_labels = [
-            label for label in card.drone_labels if label not in (*DRONE_WAVEFORMS, *families)
-        ]
-        self._voters: list[VideoTracker | VoteTracker] = [
-            VoteTracker(book, label, _USER_VOTES) for label in self._own_labels
-        ]
+        self._own = OwnLabelTracker(book, own_labels)
+        self._voters: list[VideoTracker | VoteTracker] = []
         if VideoTracker.LABEL in card.drone_labels:
             self._voters.append(VideoTracker(book))
         if "dji_control" in card.drone_labels:
@@ -59,6 +56,7 @@ class BurstTracker:
 
     def finish(self) -> list[Alert]:
         self._judge_until(float("inf"))
+        self._own.finish()
         if self._book.now_s < _CLIP_S:
             for voter in self._voters:
                 voter.finish_clip()
@@ -73,11 +71,13 @@ class BurstTracker:
         )
         self._waiting = [each for each in self._waiting if each.time_s >= time_s]
         for detection in due:
+            self._book.judged = detection
+            self._own.add(detection)
             for finding in detection.findings:
                 self._proofs.add(detection, finding)
-            if detection.findings and detection.label not in self._own_labels:
+            if detection.findings:
                 continue
             for voter in self._voters:
                 voter.add(detection)
-            if detection.label not in self._own_labels:
-                self.hoppers.add(detection)
+            self.hoppers.add(detection)
+        self._book.judged = None

@@ -22,8 +22,27 @@ def sighting_of(
     return Sighting(label, confidence, votes[-1].time_s, center_hz, bandwidth_hz, snr_db, evidence, _HOLD_S)
 
 
+def spanning_sighting(label: str, votes: list[Detection], peer_count: int) -> Sighting:
+    """Over all the channels of the votes."""
+    low_hz = min(each.center_hz - each.bandwidth_hz / 2 for each in votes)
+    high_hz = max(each.center_hz + each.bandwidth_hz / 2 for each in votes)
+    evidence = (
+        f"{len(votes)} of {peer_count} bursts of {median(each.duration_s for each in votes) * 1e3:.2f} ms by "
+        f"{median(each.bandwidth_hz for each in votes) / 1e6:.2f} MHz match the model's {label}"
+    )
+    return sighting_of(label, votes, (low_hz + high_hz) / 2, high_hz - low_hz, evidence)
+
+
+def is_as_wide(one: Detection, other: Detection) -> bool:
+    return 0.75 < one.bandwidth_hz / other.bandwidth_hz < 1.33
+
+
+def is_as_long(one: Detection, other: Detection) -> bool:
+    return 0.8 < one.duration_s / other.duration_s < 1.25
+
+
 class VoteTracker:
-    """One label that needs no link file, such as a user's own. Its key in the book is the label."""
+    """One label whose link file gives no grid. Its key in the book is the label."""
 
     def __init__(
         self,
@@ -56,19 +75,11 @@ class VoteTracker:
             each
             for each in self._recent
             if each.time_s > latest.time_s - _MEMORY_S
-            and 0.75 < each.bandwidth_hz / latest.bandwidth_hz < 1.33
-            and 0.8 < each.duration_s / latest.duration_s < 1.25
+            and is_as_wide(each, latest)
+            and is_as_long(each, latest)
         ]
         votes = [each for each in peers if each.label == self._label and each.confidence > _SURE]
         channels = len({round(each.center_hz / latest.bandwidth_hz) for each in votes})
         if len(votes) < max(least_votes, 0.4 * len(peers)) or channels < self._least_channels:
             return
-        low_hz = min(each.center_hz - each.bandwidth_hz / 2 for each in votes)
-        high_hz = max(each.center_hz + each.bandwidth_hz / 2 for each in votes)
-        evidence = (
-            f"{len(votes)} of {len(peers)} bursts of {latest.duration_s * 1e3:.2f} ms by "
-            f"{latest.bandwidth_hz / 1e6:.2f} MHz match the model's {self._label}"
-        )
-        self._book.report(
-            self._label, sighting_of(self._label, votes, (low_hz + high_hz) / 2, high_hz - low_hz, evidence)
-        )
+        self._book.report(self._label, spanning_sighting(self._label, votes, len(peers)))
