@@ -78,7 +78,7 @@ def main(folder: Path, modulations: tuple[str, str], seed: int, seconds: float) 
     for index, labels in enumerate([["drone_a"], ["drone_b"], list(modes), []]):
         found = [
             alerts(
-                site(seed + 10 * index + 10 + case, *tuning, 1, *(drone(each, snr_db) for each in labels)),
+                site(seed + 10 * index + 10 + case, *tuning, 2, *(drone(each, snr_db) for each in labels)),
                 tuned,
             )
             for case, (*tuning, snr_db) in enumerate(FRESH)

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -155,7 +155,10 @@ def _holds_a_burst(path: Path) -> bool:
     if not SAMPLE_RATES_HZ[0] <= recording.sample_rate_hz <= SAMPLE_RATES_HZ[1]:
         return True  # there is no telling
     framer = BurstFramer(recording.sample_rate_hz, recording.centers_hz, confirm=False)
-    return any((records["snr_db"] > _CLEAR_SNR_DB).any() for records in frames_of(framer, recording.chunks()))
+    return any(
+        np.greater(records["snr_db"], _CLEAR_SNR_DB).any()
+        for records in frames_of(framer, recording.chunks())
+    )
 
 
 def record(settings: Settings, label: str, seconds: float, folder: Path) -> None:
@@ -198,6 +201,10 @@ def record(settings: Settings, label: str, seconds: float, folder: Path) -> None
         status = 128 + stopped.args[0]
     except (OSError, RuntimeError) as error:
         fault = f"the recording broke off: {error}"
+    finally:
+        if not writer.sample_count:
+            with suppress(OSError):  # it holds earlier recordings
+                path.parent.rmdir()
     if is_radio and writer.sample_count < wanted and not (status or fault):
         fault = advice("stalled")
 

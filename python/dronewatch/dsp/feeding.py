@@ -17,4 +17,4 @@ def frames_of(framer: Framer, chunks: Iterable[Chunk]) -> Iterator[Records]:
             yield framer.push(*chunk.bands)
         yield framer.flush()
 
-    return (records[records["flags"] & PROGRESS == 0] for records in batches() if len(records))
+    return (records[records["flags"].astype(int) & PROGRESS == 0] for records in batches() if len(records))

@@ -53,6 +53,8 @@ class OwnLabelBook(AlertBook):
         return self._folded[key][1] if key in self._folded else super().latest(key)
 
     def report(self, key: Hashable, sighting: Sighting) -> None:
+        if key in self._labels:
+            self._fold_same_channel()
         label = self._folded[key][0] if key in self._folded else self._owner(key, sighting)
         known = self.latest(label) if label in self else None
         if label is None or (known and _conflict(known.identity, sighting.identity)):
@@ -84,6 +86,16 @@ class OwnLabelBook(AlertBook):
             for key, (label, sighting) in self._folded.items()
             if label in self and sighting.time_s + sighting.hold_s > time_s
         }
+
+    def _fold_same_channel(self) -> None:
+        """An alert on one channel is not renewed once its bursts get a user's label, so it is sought out."""
+        if not (burst := self.judged) or burst.label not in self._labels:
+            return
+        for key, entry in list(self._entries.items()):
+            other = entry.latest
+            is_near = abs(other.center_hz - burst.center_hz) < burst.bandwidth_hz / 2
+            if is_near and is_as_wide(other, burst) and key not in self._labels and not other.identity:
+                self.report(key, other)
 
     def _owner(self, key: Hashable, sighting: Sighting) -> str | None:
         if not self._labels:
@@ -121,8 +133,9 @@ class OwnLabelTracker:
             return
         same_width = [each for each in self._recent if each.time_s > since_s and is_as_wide(each, detection)]
         same_shape = [each for each in same_width if is_as_long(each, detection)]
+        same_length = [each for each in same_shape if abs(each.duration_s / detection.duration_s - 1) < 0.04]
         # A few look-alikes among many bursts of one shape are the network's mistakes.
-        for peers, needed in ((same_shape, least), (same_width, 2 * least)):
+        for peers, needed in ((same_shape, least), (same_length, least), (same_width, 2 * least)):
             votes = [each for each in peers if each.label == label and _is_sure(each)]
             if len(votes) >= max(needed, _LEAST_SHARE_OF_PEERS * len(peers)):
                 self._book.report(label, spanning_sighting(label, votes, len(peers)))

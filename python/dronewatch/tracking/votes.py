@@ -33,7 +33,7 @@ def spanning_sighting(label: str, votes: list[Detection], peer_count: int) -> Si
     return sighting_of(label, votes, (low_hz + high_hz) / 2, high_hz - low_hz, evidence)
 
 
-def is_as_wide(one: Detection, other: Detection) -> bool:
+def is_as_wide(one: Detection | Sighting, other: Detection) -> bool:
     return 0.75 < one.bandwidth_hz / other.bandwidth_hz < 1.33
 
 

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from dronewatch.arrays import Floats
@@ -21,9 +22,13 @@ BURSTS_PER_LABEL = 4000
 BACKGROUND_BURSTS = 8000
 MOST_BURSTS = 60_000
 BOX_FIELDS = ["time_s", "duration_s", "center_hz", "bandwidth_hz", "snr_db"]
-BOX = np.dtype([*((name, "f8") for name in BOX_FIELDS), ("entry", "i8"), ("cell", "i8"), ("lot", "f8")])
+BOX = np.dtype(
+    [*((name, "f8") for name in BOX_FIELDS), ("entry", "i8"), ("cell", "i8"), ("lot", "f8"), ("is_echo", "?")]
+)
+STEADY_S = 0.02  # a longer burst is a piece of a steady signal
 _FEATURE_BATCH = 256
 
+Boxes = NDArray[Any]  # with the fields of BOX
 Mask = NDArray[np.bool_]
 
 
@@ -31,12 +36,22 @@ Mask = NDArray[np.bool_]
 class Bursts:
     """`boxes["entry"]` numbers the recording. Each burst stands for `rates_hz` bursts a second on the air."""
 
-    boxes: NDArray[np.void]
+    boxes: Boxes
     features: Floats
     rates_hz: NDArray[np.float64]
     folders: NDArray[np.str_]
     found: dict[str, int]
     recorded_s: dict[str, float]
+
+
+def _are_echoes(boxes: Boxes) -> Mask:
+    """Whether each burst lasts only while a stronger one does, as its splatter and its mirror image do."""
+    starts_s, ends_s = boxes["time_s"], boxes["time_s"] + boxes["duration_s"]
+    shared_s = np.maximum(np.minimum.outer(ends_s, ends_s) - np.maximum.outer(starts_s, starts_s), 0)
+    excess_db = boxes["snr_db"] - boxes["snr_db"][:, None]
+    is_wider = boxes["bandwidth_hz"] > 1.5 * boxes["bandwidth_hz"][:, None]
+    is_cause = (excess_db > np.where(is_wider, 3, 15)) & (boxes["duration_s"] < STEADY_S)
+    return np.asarray((shared_s * is_cause).sum(1) > 0.6 * boxes["duration_s"])
 
 
 class Reservoir:
@@ -59,6 +74,7 @@ class Reservoir:
             100 * widths + lengths,
             self._rng.random(len(boxes)),
         )
+        boxes["is_echo"] = _are_echoes(boxes)
         self.seen.update(boxes["cell"].tolist())
         self._boxes.append(boxes)
         self._features.append(features)
@@ -66,7 +82,7 @@ class Reservoir:
         if self._held > 2 * self._limit:
             self.thinned()
 
-    def thinned(self) -> tuple[NDArray[np.void], Floats]:
+    def thinned(self) -> tuple[Boxes, Floats]:
         boxes, features = np.concatenate(self._boxes), np.concatenate(self._features)
         order = np.lexsort((boxes["lot"], boxes["cell"]))
         cells = boxes["cell"][order]

@@ -13,9 +13,10 @@ from dronewatch.outputs.wording import printable
 from dronewatch.recordings.labelled import BACKGROUND_LABEL, LabelledRecording
 from dronewatch.stream import Annotation
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from dronewatch_training.examples import Indices
-from dronewatch_training.finetune.bursts import Bursts, Mask
+from dronewatch_training.finetune.bursts import STEADY_S, Boxes, Bursts, Mask
 from dronewatch_training.finetune.network import Base
 
 UNUSED = ""
@@ -24,14 +25,15 @@ _MOST_NEIGHBOURS = 64
 _MOST_BACKGROUND_SHARE = 0.12
 _FEW_BURSTS = 100  # of a label: too few to compare densities
 _OTHER_WIDTH_NEPERS = 0.4
-# The built-in network seldom takes anything else for these, and they vary too much to have all been recorded.
-_PLAIN_BACKGROUND = ("wifi", "microwave")
-_LEAST_REST_SHARE = 0.02  # of the airtime
+_LEAST_REPEATS = 10
+_FEWEST_SYMBOLS = 25
+_WIDEST_SPUR_HZ = 2e6
+_FAINTER_DB = 14.0
 _LEAST_SIGMAS = 12.0
 _ROWS_AT_ONCE = 1024
 
 
-def matched_labels(boxes: NDArray[np.void], annotations: Sequence[Annotation]) -> list[str]:
+def matched_labels(boxes: Boxes, annotations: Sequence[Annotation]) -> list[str]:
     """The label of the annotation that each burst lies in, or UNUSED."""
     labels = []
     for box, match in zip(boxes, match_bursts(boxes, annotations)[0].tolist(), strict=True):
@@ -70,16 +72,45 @@ def _unlike(bursts: Bursts, rows: Indices, site: Indices, base: Base, time_ratio
     chosen &= np.concatenate([chosen, np.zeros(len(site), bool)])[near].mean(1) > 0.6
 
     verdicts = base.verdicts(features)
-    own_verdicts, site_verdicts = verdicts[: len(rows)], verdicts[len(rows) :]
     if len(rows) < _FEW_BURSTS:
         is_as_wide = np.abs(points[: len(rows), :1] - points[len(rows) :, 0]) < _OTHER_WIDTH_NEPERS
-        chosen |= ~(is_as_wide & (own_verdicts[:, None] == site_verdicts)).any(1)
-    rest = chosen & ~np.isin(own_verdicts, np.intersect1d(_PLAIN_BACKGROUND, site_verdicts))
-    airtimes = bursts.rates_hz[rows] * bursts.boxes["duration_s"][rows]
-    return rest if airtimes[rest].sum() > _LEAST_REST_SHARE * airtimes[chosen].sum() else chosen
+        return chosen | ~(is_as_wide & (verdicts[: len(rows), None] == verdicts[len(rows) :])).any(1)
+    # A kind of burst is judged as a whole, since the built-in network errs on single ones.
+    return _without_clutter(bursts.boxes[rows], chosen, verdicts[np.c_[np.arange(len(rows)), near]])
 
 
-def _is_clear(boxes: NDArray[np.void]) -> Mask:
+def _repeats(boxes: Boxes, among: Mask) -> Indices:
+    """For each burst of `among`, how many of them have its shape."""
+    rows, counts = np.flatnonzero(among), np.zeros(len(boxes), np.int64)
+    shapes = np.c_[np.log(boxes["bandwidth_hz"][rows]) / 0.15, np.log(boxes["duration_s"][rows]) / 0.05]
+    counts[rows] = KDTree(shapes).query_ball_point(shapes, 1, np.inf, return_length=True)
+    return counts
+
+
+def _without_clutter(boxes: Boxes, chosen: Mask, verdicts: NDArray[np.str_]) -> Mask:
+    """A site is never the same twice. Each usual sort of clutter goes, if that leaves a link behind."""
+
+    def without(clutter: Mask, least_share: float) -> Mask:
+        rest = chosen & ~clutter
+        repeated = (_repeats(boxes, rest) >= _LEAST_REPEATS).sum()
+        return rest if repeated >= max(least_share * chosen.sum(), 1) else chosen
+
+    def looks_like(*labels: str) -> Mask:
+        return np.asarray(np.isin(verdicts, labels).mean(1) > 0.5)
+
+    is_click = boxes["duration_s"] * boxes["bandwidth_hz"] < _FEWEST_SYMBOLS
+    chosen = without(boxes["is_echo"] | is_click, 0.0)
+    chosen = without((boxes["duration_s"] > STEADY_S) & (boxes["bandwidth_hz"] < _WIDEST_SPUR_HZ), 0.02)
+    chosen = without(looks_like("wifi", "microwave"), 0.02)
+    repeats = _repeats(boxes, chosen)
+    chosen = without(repeats < max(_LEAST_REPEATS / 2, 0.1 * repeats.max()), 0.02)
+    chosen = without(looks_like("bluetooth", "zigbee"), 0.3)
+    if chosen.any():
+        chosen = without(boxes["snr_db"] < np.percentile(boxes["snr_db"][chosen], 75) - _FAINTER_DB, 0.1)
+    return chosen
+
+
+def _is_clear(boxes: Boxes) -> Mask:
     """Noise alone gives a few faint bursts every second. A signal that faint must be long or wide."""
     snrs = 10 ** (boxes["snr_db"] / 10)
     sigmas = snrs * np.sqrt(boxes["duration_s"] * boxes["bandwidth_hz"])
@@ -87,7 +118,7 @@ def _is_clear(boxes: NDArray[np.void]) -> Mask:
 
 
 def _annotated(
-    boxes: NDArray[np.void], annotations: Sequence[Annotation], folder: str, labels: Collection[str]
+    boxes: Boxes, annotations: Sequence[Annotation], folder: str, labels: Collection[str]
 ) -> tuple[list[str], bool]:
     """Each burst's label, and whether the annotations have settled which bursts are the folder's."""
     names = {each.label for each in annotations}

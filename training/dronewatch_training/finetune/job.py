@@ -73,7 +73,7 @@ def _check_labels(labels: set[str], job: Job) -> None:
         )
 
 
-def _opened(entry: LabelledRecording, rates_checked: set[float] | None) -> Recording:
+def _check_recording(entry: LabelledRecording, rates_checked: set[float] | None) -> None:
     try:
         recording = entry.open()
         if next(recording.chunks(1024), None) is None:
@@ -85,7 +85,6 @@ def _opened(entry: LabelledRecording, rates_checked: set[float] | None) -> Recor
         raise InputError(
             printable(error if entry.path.name in str(error) else f"{entry.path}: {error}")
         ) from error
-    return recording
 
 
 def _checkpoint(entries: Sequence[LabelledRecording], job: Job) -> Path:
@@ -152,7 +151,7 @@ def train(entries: Sequence[LabelledRecording], job: Job) -> list[str]:
     _check_output(job)
     rates_checked: set[float] | None = None if job.architecture else set()
     for entry in entries:
-        _opened(entry, rates_checked)
+        _check_recording(entry, rates_checked)
     worker, checkpoint = this_worker(), _checkpoint(entries, job)
     if job.architecture:
         lines = _train_frames(entries, job, checkpoint)

@@ -47,8 +47,11 @@ class Base:
         # The calibration's temperature is only in the ONNX file, where it scales every logit alike.
         probe = 0.1 * np.random.default_rng(0).standard_normal((16, shipped.tensor_size), np.float32)
         probabilities, logits = torch.from_numpy(shipped.probabilities(probe)), self.network.logits(probe)
-        best, order = probabilities.topk(2)
-        self.temperature = float((logits.gather(1, order).diff().sum() / best.log().diff().sum()).item())
+        is_exact = probabilities > _TINY
+        logit_gaps, log_gaps = (
+            (each.amax(1, keepdim=True) - each)[is_exact].sum() for each in (logits, probabilities.log())
+        )
+        self.temperature = float(logit_gaps / log_gaps)
         if not torch.allclose((logits / self.temperature).softmax(1), probabilities, atol=0.01):
             raise mismatch
         self.embedding = slice(-self.network.head.in_features, None)

@@ -65,7 +65,7 @@ def _shapes(axes: Axes, bursts: Bursts, labels: NDArray[np.str_], label: str) ->
 def _spectrogram(axes: Axes, glimpse: Glimpse, bursts: Bursts, is_chosen: NDArray[np.bool_]) -> None:
     times_ms, half_hz = (glimpse.start_s * 1e3, glimpse.end_s * 1e3), glimpse.sample_rate_hz / 2
     for center_hz, power_db in glimpse.power_db.items():
-        floor_db = np.percentile(power_db, 20)
+        floor_db = float(np.percentile(power_db, 20))
         extent = (*times_ms, (center_hz - half_hz) / 1e6, (center_hz + half_hz) / 1e6)
         axes.imshow(
             power_db.T,

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from dronewatch_training.bursts.data import simulated_examples
 from dronewatch_training.examples import Examples, Indices, evenly
 from dronewatch_training.files import check_writable
-from dronewatch_training.finetune.bursts import Bursts
+from dronewatch_training.finetune.bursts import Boxes, Bursts
 from dronewatch_training.finetune.choosing import UNUSED, matched_labels
 from dronewatch_training.finetune.network import SHAPE, Base
 
@@ -48,7 +48,7 @@ def _windows(recording: Recording, times_s: Sequence[float]) -> Iterator[Chunk]:
 
 
 def _rendering(
-    window: Chunk, rate_hz: float, boxes: NDArray[np.void], rng: np.random.Generator
+    window: Chunk, rate_hz: float, boxes: Boxes, rng: np.random.Generator
 ) -> tuple[NDArray[np.int64], Floats]:
     """Which of the boxes are found again after the simulator's impairments, and their new tensors."""
     focus = boxes[rng.integers(len(boxes))]

@@ -48,6 +48,9 @@ def command(
     from dronewatch.recordings.labelled import find_labelled
 
     entries = find_labelled(folder, sample_rate_hz=rate, center_hz=center, sample_format=sample_format)
+    for child in sorted(folder.iterdir()):
+        if child.is_dir() and not child.name.startswith((".", "__")) and not any(child.glob("[!.]*")):
+            raise InputError(f"the folder {str(child)!r} is empty. Put recordings in it, or remove it.")
     try:
         from dronewatch_training.finetune.job import Job, train
 
