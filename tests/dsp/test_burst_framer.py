@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 import numpy as np
 import pytest
+from dronewatch.dsp.box_cells import Cells
+from dronewatch.dsp.box_search import BOX, find_boxes, tile_levels
 from dronewatch.dsp.burst_features import IQ_SAMPLES
 from dronewatch.dsp.burst_framer import BurstFramer
 from dronewatch.dsp.burst_grid import BurstGrid
@@ -128,6 +130,26 @@ def test_a_gain_step_does_not_hide_a_weak_burst_soon_after():
     samples[1_200_000:] *= 3
     bursts = bursts_of(samples, above_db=-2)
     assert bursts["time_s"][bursts["time_s"] > 0.17].tolist() == pytest.approx([0.2], abs=0.1e-3)
+
+
+def test_a_faint_rise_of_the_floor_is_grown_once_and_not_from_every_seed():
+    power = np.random.default_rng(0).exponential(1.048, (1480, 256)).astype(np.float32)
+    cells = Cells(power, np.ones(256, np.float32))
+    tiles = tile_levels(power.reshape(-1, 4, 256).mean(axis=1), cells.inverse_floor)
+    find_boxes(cells, tiles, 5000.0, np.zeros(64, BOX), np.empty((64, 256), np.float32))
+    assert np.mean(tiles == 1) > 0.5
+
+
+def test_a_burst_with_a_hole_in_its_middle_is_one_box():
+    power = np.random.default_rng(0).exponential(1, (400, 256)).astype(np.float32)
+    power[100:300, 28:228] *= 4
+    power[100:300, 124:132] /= 4
+    cells, boxes = Cells(power, np.ones(256, np.float32)), np.zeros(64, BOX)
+    tiles = tile_levels(power.reshape(-1, 4, 256).mean(axis=1), cells.inverse_floor)
+    found = boxes[: find_boxes(cells, tiles, 5000.0, boxes, np.empty((64, 256), np.float32))]
+    assert 1 <= len(found) <= 2 and (found["left"].min(), found["right"].max()) == pytest.approx(
+        (28, 228), abs=2
+    )
 
 
 def test_a_burst_across_the_seam_is_one_burst():

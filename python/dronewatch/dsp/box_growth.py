@@ -67,6 +67,7 @@ def grow(
     cells: Cells, top: int, bottom: int, left: int, right: int, level: float, sums: Floats
 ) -> tuple[int, int, int, int, float, float]:
     """Alternate between time and frequency until the box holds still. Returns it, its level and free cells."""
+    # The seed stays the anchor: the middle of the box may be a hole, from which it would collapse.
     row, column = (top + bottom) // 2, (left + right) // 2
     count = 0.0
     for _ in range(12):
@@ -81,7 +82,6 @@ def grow(
         left = _last_column(cells, column, -1, top, bottom, level, sums)
         right = _last_column(cells, column, 1, top, bottom, level, sums) + 1
         level, count = box_level(cells, top, bottom, left, right)
-        row, column = (top + bottom) // 2, (left + right) // 2
         moved_rows = abs(top - before[0]) + abs(bottom - before[1])
         moved_columns = abs(left - before[2]) + abs(right - before[3])
         if moved_rows <= (bottom - top) // 16 and moved_columns <= (right - left) // 8:

@@ -34,8 +34,10 @@ MOST_BOXES = 2048  # per window: bounds the work in a storm of impulses
 
 _TILE = 4  # rows and columns
 _STRONG_TILE_LEVEL = 4.2
-_SEED_SIGMAS = 4.0
-_BOX_SIGMAS = 5.1
+_SEED_SIGMAS = 3.9
+_BOX_SIGMAS = 4.9
+_SETTLED = np.float32(1)  # the level of plain noise, which no sum of cells gives exactly
+_LARGE_CELLS = 4000
 # In tiles of 0.1 ms by 160 kHz: from a narrow FSK packet to a Wi-Fi frame.
 _SCALES = (
     (4, 4), (5, 7), (12, 2), (12, 5), (36, 2), (36, 5), (90, 5), (16, 12), (5, 14), (4, 30),
@@ -59,10 +61,16 @@ def tile_levels(pooled: Floats, inverse_floor: Floats) -> Floats:
 
 
 @njit(cache=True, nogil=True)
+def _settle(tiles: Floats, top: int, bottom: int, left: int, right: int) -> None:
+    """The tiles that the box touches seed nothing more."""
+    tiles[max(top, 0) // _TILE : -(-bottom // _TILE), max(left, 0) // _TILE : -(-right // _TILE)] = _SETTLED
+
+
+@njit(cache=True, nogil=True)
 def take_box(cells: Cells, tiles: Floats, top: int, bottom: int, left: int, right: int) -> None:
-    """Take a burst's cells and the column on either side. Its tiles then pass for plain noise."""
+    """Take a burst's cells and the column on either side."""
     take_cells(cells, top, bottom, left - 1, right + 1)
-    tiles[max(top, 0) // _TILE : -(-bottom // _TILE), max(left - 1, 0) // _TILE : right // _TILE + 1] = 1
+    _settle(tiles, top, bottom, left - 1, right + 1)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -145,7 +153,8 @@ def _prove(
     """Grow a seed. If it proves to be a burst, describe it in `box` and `spectrum` and take its cells."""
     top, bottom, left, right = seed
     bottom = min(bottom, len(cells.power))
-    if cells.power[(top + bottom) // 2, (left + right) // 2] < 0:
+    row, column = (top + bottom) // 2, (left + right) // 2
+    if cells.power[row, column] < 0 or tiles[row // _TILE, column // _TILE] == _SETTLED:
         return False
     level, count = box_level(cells, top, bottom, left, right)
     if significance(level, count, right - left, floor_rows) < _SEED_SIGMAS:
@@ -153,6 +162,8 @@ def _prove(
     top, bottom, left, right, level, count = grow(cells, top, bottom, left, right, level, sums)
     # Few cells can be fitted to noise in more ways than many.
     if significance(level, count, right - left, floor_rows) < _BOX_SIGMAS + (1.0 if count < 150 else 0.0):
+        if count > _LARGE_CELLS:  # or each of its many seeds would grow to the same box again
+            _settle(tiles, top, bottom, left, right)
         return False
     skirt_left, skirt_right = skirts(cells, top, bottom, left, right, level)
     box["top"], box["bottom"], box["left"], box["right"], box["level"] = top, bottom, left, right, level

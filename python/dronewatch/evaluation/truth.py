@@ -12,6 +12,7 @@ from dronewatch.stream import Annotation
 NO_MATCH = -1
 _FAINTEST_EXCESS = 0.03  # over the noise, averaged across the burst's box
 _UNKNOWN_SNR_DB = 20.0
+_HEADROOM = 8.0
 _LEAST_COVER = 0.1
 
 
@@ -65,7 +66,8 @@ def match_bursts(
         bursts[["time_s", "duration_s", "center_hz", "bandwidth_hz", "snr_db"]].tolist()
     ):
         near, covered = boxes.cover(*box)
-        power = levels[near] * covered
+        # The finder measures a burst around any stronger one that crosses it.
+        power = np.minimum(levels[near], _HEADROOM * 10 ** (snr_db / 10)) * covered
         if power.sum() > max(_FAINTEST_EXCESS, 10 ** (min(snr_db, _UNKNOWN_SNR_DB) / 10) / 30):
             by_label = np.bincount(labels[near], power)
             matches[row] = near[np.where(labels[near] == by_label.argmax(), power, 0).argmax()]

@@ -10,9 +10,10 @@ from statistics import median
 from dronewatch.events import Detection
 from dronewatch.labels import UNKNOWN_LINK
 from dronewatch.tracking.book import AlertBook, Sighting
-from dronewatch.tracking.naming import Verdict, weigh
+from dronewatch.tracking.kinship import is_leftover, is_same_link
+from dronewatch.tracking.naming import Verdict, best_verdict, weigh, weigh_all
 from dronewatch.tracking.packets import Packet
-from dronewatch.tracking.patterns import ANY_HOPPER, Pattern
+from dronewatch.tracking.patterns import Pattern
 from dronewatch.tracking.trains import Train
 
 _WIDEST_HZ = 9e6
@@ -20,12 +21,15 @@ _SHORTEST_S = 0.18e-3
 _MEMORY_S = 3.0  # a narrow receiver may wait a second for three hops
 _POOL_PACKETS = 400
 _LIKE_PACKETS = 40
+_FADE_DB = 18.0
 _SEARCHES_PER_S = 250
 _SEARCH_BURST = 100
+_CROWDED_SURPRISE = 6.0  # the broken packets of known links line up by chance
+_MOST_TRAINS = 8
+_MATURE_PACKETS = 8  # taken after a train was found, which a chance grid does not manage
 _REVIEW_S = 0.25
+_RENAMING_MARGIN = 3.0
 _SHORTEST_HOLD_S, _LONGEST_HOLD_S = 1.5, 6.0
-_ECHO_DB = 14.0
-_FADE_DB = 18.0
 
 
 @dataclass(eq=False)
@@ -33,53 +37,30 @@ class _Link:
     """One transmitter with all the trains that it causes: its own, its aircraft's replies, its image."""
 
     verdict: Verdict
-    trains: list[Train] = field(default_factory=list)
+    trains: list[Train]
+    kin: list[Train] = field(default_factory=list)  # those of the trains that have proved to be its own
     reviewed_s: float = -math.inf
 
     @property
-    def last_s(self) -> float:
-        return max(train.last_s for train in self.trains)
+    def hold_s(self) -> float:
+        return min(max(15 * self.verdict.train.usual_gap_s, _SHORTEST_HOLD_S), _LONGEST_HOLD_S)
 
-
-def _belongs_with(new: Train, old: Train) -> bool:
-    """Whether a new train is an old one's replies, image or leftovers, and no second transmitter."""
-    shift_hz = max(new.pattern.reply_shift_hz, old.pattern.reply_shift_hz)
-    reach_s = max(new.period_s, old.period_s)
-    recent = [packet for packet in new.packets if packet.middle_s > old.members[0].packet.middle_s - reach_s][
-        -12:
-    ]
-    answers = rivals = 0
-    for packet in recent:
-        near = [other for other in old.packets if abs(other.middle_s - packet.middle_s) < reach_s]
-        if any(packet.shares_channel(other, shift) for other in near for shift in {0.0, shift_hz, -shift_hz}):
-            answers += 1
-        elif any(
-            abs(other.middle_s - packet.middle_s) < other.duration_s / 2
-            and abs(other.snr_db - packet.snr_db) < _ECHO_DB
-            for other in near
-        ):
-            rivals += 1
-    if answers > 0.5 * len(recent):
-        return True
-    ratio = reach_s / min(new.period_s, old.period_s)
-    if abs(ratio - round(ratio)) > 0.004 * ratio or rivals > 0.15 * len(recent):
-        return False
-    if (
-        shift_hz
-        and abs(
-            abs(median(p.center_hz for p in new.packets) - median(p.center_hz for p in old.packets))
-            - shift_hz
-        )
-        < 0.5 * shift_hz
-    ):
-        return True
-    short, long = sorted((new, old), key=lambda train: train.period_s)
-    last = long.members[-1].packet
-    edges_s = [last.middle_s + side * (last.duration_s - short.typical.duration_s) / 2 for side in (-1, 1)]
-    return min(short.place(edge_s)[0] for edge_s in edges_s) < 1.5 * (last.slack_s + short.typical.slack_s)
+    def adopt(self, verdict: Verdict) -> None:
+        """A link is described by its strongest live train, and renamed only on clearly better evidence."""
+        known = self.verdict
+        if verdict.label != known.label:
+            is_better = verdict.score > known.score + (_RENAMING_MARGIN if known.label != UNKNOWN_LINK else 0)
+        else:
+            is_stale = known.train.last_s < verdict.train.last_s - 8 * known.train.usual_gap_s
+            is_stronger = verdict.train.typical.snr_db > known.train.typical.snr_db + 3
+            is_better = is_stale or is_stronger or verdict.train is known.train
+        if is_better:
+            self.verdict = verdict
 
 
 class HopperTracker:
+    """A new train of a family that is already there joins that link, until it proves to be a second one."""
+
     def __init__(self, book: AlertBook, patterns: Sequence[Pattern]) -> None:
         self._book, self._patterns = book, patterns
         self._links: list[_Link] = []
@@ -99,9 +80,11 @@ class HopperTracker:
                 if train.extend(packet):
                     self._review(link, train, packet)
                     return
-        if packet.background < 0.9:
+        if packet.background < 0.9 and not any(
+            is_leftover(packet, train) for link in self._links for train in link.trains
+        ):
             self._pool.append(packet)
-            if packet.background < 0.6 and self._may_search(packet.middle_s):
+            if packet.background < 0.8 and self._may_search(packet.middle_s):
                 self._search(packet)
 
     def advance(self) -> None:
@@ -117,22 +100,6 @@ class HopperTracker:
         self._searches_left -= 1
         return True
 
-    def _best_verdict(self, packets: Sequence[Packet]) -> Verdict | None:
-        """The best name for a train that ends with `packets[0]`, or failing that `unknown_link`."""
-        trains = (Train.find(pattern, packets) for pattern in self._patterns if pattern.fits(packets[0]))
-        verdicts = [verdict for train in trains if train and train.surprise > 0 and (verdict := weigh(train))]
-        for verdict in verdicts:
-            self.best[verdict.label] = max(self.best.get(verdict.label, -math.inf), verdict.total)
-        named = max(
-            (each for each in verdicts if each.is_convincing), key=lambda each: each.total, default=None
-        )
-        free = Train.find(ANY_HOPPER, packets) if len(packets) >= 6 else None
-        # A few packets of a long train may fit some family's grid by chance.
-        if named and not (free and free.surprise > 2 * named.train.surprise + 10):
-            return named
-        unknown = weigh(free) if free and ANY_HOPPER.fits(packets[0]) else None
-        return unknown if unknown and unknown.is_convincing else None
-
     def _search(self, anchor: Packet) -> None:
         packets = [anchor]
         for packet in reversed(self._pool):
@@ -141,89 +108,115 @@ class HopperTracker:
                 packets.append(packet)
                 if len(packets) > _LIKE_PACKETS:
                     break
-        packets.sort(key=lambda packet: -packet.middle_s)
-        if len(packets) < 3 or not (verdict := self._best_verdict(packets)):
+        if len(packets) < 3:
             return
-        used = {id(packet) for packet in verdict.train.packets}
-        self._pool = deque((packet for packet in self._pool if id(packet) not in used), _POOL_PACKETS)
-        link = self._link_for(verdict)
-        link.trains = [train for train in link.trains if train.last_s > anchor.middle_s - _SHORTEST_HOLD_S][
-            -5:
-        ]
-        link.trains.append(verdict.train)
-        self._adopt(link, verdict)
-        self._report(link, anchor)
+        packets.sort(key=lambda packet: -packet.middle_s)
+        verdicts = weigh_all(packets, self._patterns)
+        for each in verdicts:
+            self.best[each.label] = max(self.best.get(each.label, -math.inf), each.total)
+        verdict = best_verdict(packets, verdicts)
+        if verdict and (not self._links or verdict.train.surprise >= _CROWDED_SURPRISE):
+            used = {id(packet) for packet in verdict.train.packets}
+            self._pool = deque((packet for packet in self._pool if id(packet) not in used), _POOL_PACKETS)
+            self._report(self._link_for(verdict), anchor)
 
     def _link_for(self, verdict: Verdict) -> _Link:
         train = verdict.train
-        for link in self._links:
-            if any(_belongs_with(train, old) for old in link.trains):
-                return link
-        for link in self._links:
-            # The grid was lost in a fade or a retune, or the pilot changed mode.
-            if link.verdict.label == verdict.label and link.last_s < train.members[
-                0
-            ].packet.middle_s - 2 * self._usual_gap_s(link):
-                return link
-        link = _Link(verdict)
+        kin = [link for link in self._links if any(is_same_link(train, old) for old in link.trains)]
+        namesakes = [link for link in self._links if link.verdict.label == verdict.label]
+        if not kin and not namesakes:
+            return self._open(verdict)
+        link = kin[0] if kin else min(namesakes, key=lambda link: link.verdict.train.last_s)
+        others = sorted(
+            (each for each in link.trains if each is not link.verdict.train), key=lambda each: -each.last_s
+        )
+        live = [each for each in others[: _MOST_TRAINS - 2] if each.last_s > train.last_s - link.hold_s]
+        link.trains = [link.verdict.train, *live, train]
+        if verdict.label != link.verdict.label:
+            link.adopt(verdict)
+        return link
+
+    def _open(self, verdict: Verdict) -> _Link:
+        link = _Link(verdict, [verdict.train])
         if verdict.label in self._book:  # the network's votes were quicker
             self._book.hand_over(verdict.label, link)
         self._links.append(link)
         return link
 
-    def _adopt(self, link: _Link, verdict: Verdict) -> None:
-        """A link is described by its strongest train, and renamed only on clearly better evidence."""
-        known = link.verdict
-        if verdict.label != known.label:
-            is_better = verdict.score > known.score + (3 if known.label != UNKNOWN_LINK else 0)
-        else:
-            is_stale = known.train.last_s < verdict.train.last_s - _SHORTEST_HOLD_S / 2
-            is_better = (
-                is_stale
-                or verdict.train is known.train
-                or verdict.train.typical.snr_db > known.train.typical.snr_db + 3
-            )
-        if is_better:
-            link.verdict = verdict
-
     def _review(self, link: _Link, train: Train, packet: Packet) -> None:
-        """More packets may confirm the name, or show a better one."""
-        wait_s = _REVIEW_S if train is link.verdict.train else 2 * _REVIEW_S
-        if packet.middle_s - link.reviewed_s < wait_s:
-            return
-        verdict, rival = weigh(train), self._best_verdict(train.packets[::-1])
-        if (
-            rival
-            and rival.train.pattern != train.pattern
-            and (not verdict or rival.score > verdict.score + 3)
-        ):
-            rival.train.count = train.count
-            link.trains[link.trains.index(train)] = rival.train
-            if link.verdict.train is train:
-                link.verdict = rival
-            verdict = rival
-        if verdict and (verdict.is_convincing or train is link.verdict.train):
-            self._adopt(link, verdict)
-        self._report(link, packet)
+        """More packets may confirm the name, show a better one, or prove a second transmitter."""
+        is_main = train is link.verdict.train
+        if not is_main and train.taken and train.taken % _MATURE_PACKETS == 0:
+            verdict = self._reweigh(link, train)
+            if verdict and verdict.is_convincing:
+                self._report(self._home_of(link, verdict), packet)
+        elif packet.middle_s - link.reviewed_s >= (_REVIEW_S if is_main else 2 * _REVIEW_S):
+            if is_main and (verdict := self._reweigh(link, train)):
+                link.verdict = verdict
+            self._report(link, packet)
 
-    @staticmethod
-    def _usual_gap_s(link: _Link) -> float:
-        train = link.verdict.train
-        return train.span_s / (len(train.members) - 1) * train.pattern.packets_per_hop
+    def _reweigh(self, link: _Link, train: Train) -> Verdict | None:
+        """The train under its own pattern, or under a clearly better one, which then takes its place."""
+        packets = train.packets[::-1]
+        own, rival = weigh(train), best_verdict(packets, weigh_all(packets, self._patterns))
+        if (
+            not own
+            or not rival
+            or rival.train.pattern == train.pattern
+            or len(rival.train.members) < 0.7 * len(packets)
+        ):
+            if own and rival and rival.train.pattern == train.pattern:
+                train.surprise = max(train.surprise, rival.train.surprise)
+            return own
+        if rival.score < own.score + (_RENAMING_MARGIN if own.label != UNKNOWN_LINK else 0):
+            return own
+        rival.train.count, rival.train.taken = train.count, train.taken
+        link.trains[link.trains.index(train)] = rival.train
+        return rival
+
+    def _home_of(self, link: _Link, verdict: Verdict) -> _Link:
+        """Moves a mature train to the link that it belongs to, which may be a new one."""
+        train = verdict.train
+        since_s = train.members[-min(_MATURE_PACKETS, len(train.members))].packet.middle_s
+        # The link's other trains may be strangers on trial too.
+        trusted = [(link, old) for old in link.trains if old is link.verdict.train or old in link.kin]
+        trusted += [
+            (each, old) for each in self._links if each is not link for old in (each.verdict.train, *each.kin)
+        ]
+        live = (
+            (each, old)
+            for each, old in trusted
+            if old is not train and old.last_s > since_s - each.hold_s / 4
+        )
+        home = next((each for each, old in live if is_same_link(train, old)), None)
+        if home is None and train in link.kin:
+            home = link
+        if (
+            home is None
+            and sum(each.middle_s > train.members[0].packet.middle_s for each in link.verdict.train.packets)
+            < 3
+        ):
+            home = link  # its main train has fallen silent: a fade, a retune, or a change of mode
+        if home is not link:
+            link.trains.remove(train)
+            if home is None:
+                return self._open(verdict)
+            home.trains.append(train)
+        home.kin = [each for each in home.trains if each in (*home.kin, train, home.verdict.train)]
+        home.adopt(verdict)
+        return home
 
     def _report(self, link: _Link, latest: Packet) -> None:
         verdict, packets = link.verdict, link.verdict.train.packets
         low_hz = min(packet.center_hz - packet.bandwidth_hz / 2 for packet in packets)
         high_hz = max(packet.center_hz + packet.bandwidth_hz / 2 for packet in packets)
-        link.reviewed_s = latest.middle_s
-        sighting = Sighting(
-            verdict.label,
-            verdict.confidence,
+        place = (
             latest.detection.time_s,
             (low_hz + high_hz) / 2,
             high_hz - low_hz,
-            median(packet.snr_db for packet in packets),
-            verdict.evidence,
-            min(max(15 * self._usual_gap_s(link), _SHORTEST_HOLD_S), _LONGEST_HOLD_S),
+            median(each.snr_db for each in packets),
         )
-        self._book.report(link, sighting)
+        link.reviewed_s = latest.middle_s
+        self._book.report(
+            link, Sighting(verdict.label, verdict.confidence, *place, verdict.evidence, link.hold_s)
+        )

@@ -3,17 +3,21 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from dronewatch.labels import UNKNOWN_LINK
 from dronewatch.links.family import Range
+from dronewatch.tracking.packets import Packet
+from dronewatch.tracking.patterns import ANY_HOPPER, Pattern
 from dronewatch.tracking.trains import Train
 
 # How widely the periods and lengths of hoppers in general vary, in nepers.
 _PERIOD_SPREAD = 3.2
 _DURATION_SPREAD = 3.5
-_COMMON_GRIDS_S = (1e-3, 0.625e-3)  # of USB and LTE, and of Bluetooth
+_BLUETOOTH_SLOT_S = 0.625e-3
+_COMMON_GRIDS_S = (1e-3, _BLUETOOTH_SLOT_S)  # USB and LTE keep to the first
 _ROUND_PERIOD_EVIDENCE = 3.0
 _ABSOLUTE_HZ = 250e6  # below this, frequencies are offsets from an unknown centre
 _INDEPENDENT_VERDICTS = 5  # the network errs alike on the packets of one transmitter
@@ -21,6 +25,9 @@ _INDEPENDENT_VERDICTS = 5  # the network errs alike on the packets of one transm
 _LEAST_NAME_SCORE = 7.0
 _LEAST_SURPRISE = 2.5
 _LEAST_TOTAL = 19.0
+_SURE_SURPRISE = 20.0
+_CLEAR_LEAD = 4.0
+_ENOUGH_PACKETS = 10
 _UNKNOWN_SURPRISE = 28.0
 _UNKNOWN_PACKETS = 12
 _UNKNOWN_CHANNELS = 4
@@ -90,6 +97,13 @@ def _has_longer_period(train: Train) -> bool:
     )
 
 
+def _is_no_bluetooth(train: Train) -> bool:
+    """Whether a sure grid on many channels rules out 802.15.4, which stays put, and Bluetooth's slots."""
+    error = 1e-4 + 3 * train.typical.slack_s / train.span_s
+    on_slots = any(_is_on_grid(train.period_s, _BLUETOOTH_SLOT_S / parts, error) for parts in (2, 3))
+    return train.surprise > _SURE_SURPRISE and len(train.channels()) >= 5 and not on_slots
+
+
 def _hop_evidence(train: Train) -> float:
     """Whether packets in neighbouring slots change channel as often as the pattern says."""
     share = min(1 / train.pattern.packets_per_hop, 0.95)
@@ -103,7 +117,8 @@ def _hop_evidence(train: Train) -> float:
 def weigh(train: Train) -> Verdict | None:
     """None if the train is no hopper, or is plainly background."""
     pattern, packets = train.pattern, train.packets
-    if fmean(packet.background for packet in packets) > 0.45 or _has_longer_period(train):
+    ruled_out = train.belief("bluetooth") + train.belief("zigbee") if _is_no_bluetooth(train) else 0.0
+    if fmean(packet.background for packet in packets) - ruled_out > 0.45 or _has_longer_period(train):
         return None
     if pattern.label == UNKNOWN_LINK:
         return Verdict(train, 0.0 if _is_steady_hopper(train) else -1.0)
@@ -118,7 +133,9 @@ def weigh(train: Train) -> Verdict | None:
     period = _specificity(_PERIOD_SPREAD, pattern.period_s)
     if any(_is_on_grid(train.period_s, grid_s, 5e-4) for grid_s in _COMMON_GRIDS_S):
         period = min(period, _ROUND_PERIOD_EVIDENCE)
-    network = math.log((train.belief(pattern.label) + 0.02) / 0.12) * min(len(packets), _INDEPENDENT_VERDICTS)
+    network = math.log((train.belief(pattern.label) / (1 - 0.8 * ruled_out) + 0.02) / 0.12) * min(
+        len(packets), _INDEPENDENT_VERDICTS
+    )
     score += (
         period
         + _specificity(_DURATION_SPREAD, pattern.duration_s)
@@ -126,6 +143,7 @@ def weigh(train: Train) -> Verdict | None:
         + _hop_evidence(train)
         + network
     )
+    score -= pattern.rarity
     if len(pattern.offsets_s) > 1 and len(packets) >= 4:
         score += 3.0 if len({member.phase for member in train.members}) > 1 else -min(len(packets), 8) / 2
     return Verdict(train, score, spacing_hz if raster > 1 else None)
@@ -133,7 +151,7 @@ def weigh(train: Train) -> Verdict | None:
 
 def _is_steady_hopper(train: Train) -> bool:
     hops = train.hops()
-    is_bluetooth = _is_on_grid(train.period_s, 0.625e-3, 1e-3) and train.belief("bluetooth") > 0.1
+    is_bluetooth = _is_on_grid(train.period_s, _BLUETOOTH_SLOT_S, 1e-3) and train.belief("bluetooth") > 0.1
     return (
         train.surprise >= _UNKNOWN_SURPRISE
         and len(train.members) >= _UNKNOWN_PACKETS
@@ -142,3 +160,23 @@ def _is_steady_hopper(train: Train) -> bool:
         and sum(hopped for _, hopped in hops) >= 0.2 * len(hops)
         and not is_bluetooth
     )
+
+
+def weigh_all(packets: Sequence[Packet], patterns: Sequence[Pattern]) -> list[Verdict]:
+    """A verdict for each pattern that has a train ending with `packets[0]`. The rest go back in time."""
+    trains = (Train.find(pattern, packets) for pattern in patterns if pattern.fits(packets[0]))
+    return [verdict for train in trains if train and train.surprise > 0 and (verdict := weigh(train))]
+
+
+def best_verdict(packets: Sequence[Packet], verdicts: Sequence[Verdict]) -> Verdict | None:
+    """The name to alert under, failing that `unknown_link`, or None while more packets are needed."""
+    named = max((each for each in verdicts if each.is_convincing), key=lambda each: each.total, default=None)
+    free = Train.find(ANY_HOPPER, packets) if len(packets) >= 6 else None
+    # A few packets of a long train may fit some family's grid by chance.
+    if named and not (free and free.surprise > 2 * named.train.surprise + 10):
+        is_contested = any(
+            each.label != named.label and each.total > named.total - _CLEAR_LEAD for each in verdicts
+        )
+        return None if is_contested and len(named.train.members) < _ENOUGH_PACKETS else named
+    unknown = weigh(free) if free and ANY_HOPPER.fits(packets[0]) else None
+    return unknown if unknown and unknown.is_convincing else None

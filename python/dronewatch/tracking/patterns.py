@@ -26,6 +26,7 @@ class Pattern:
     plans: tuple[ChannelPlan, ...]
     reply_shift_hz: float = 0.0
     weak_only: bool = False
+    rarity: float = 0.0  # log odds against looking like this
 
     def fits(self, packet: Packet) -> bool:
         """Whether the burst has this pattern's length and width. A weak one shows only its core."""
@@ -62,7 +63,7 @@ def _patterns_of(label: str, mode: Mode) -> Iterator[Pattern]:
     if mode.reply and mode.reply.offset_s.high == 0 and mode.reply.every.low == 2:
         # Every other slot is the aircraft's, which may be out of earshot.
         doubled = Range(2 * period_s.low, 2 * period_s.high)
-        yield replace(plain, period_s=doubled, packets_per_hop=max(mode.packets_per_hop // 2, 1))
+        yield replace(plain, period_s=doubled, packets_per_hop=max(mode.packets_per_hop // 2, 1), rarity=3.0)
     if mode.packets_per_hop > 1:
         # The short gaps between the packets of one hop are lost in noise.
         periods = mode.packets_per_hop // len(mode.offsets_s)

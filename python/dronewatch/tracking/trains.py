@@ -32,6 +32,7 @@ class Train:
         self.pattern, self.period_s, self.surprise = pattern, period_s, surprise
         self.members = deque(members, maxlen=_KEPT_PACKETS)
         self.count = len(members)
+        self.taken = 0  # since it was found
         self.typical = min((member.packet for member in members), key=lambda packet: packet.slack_s)
         self._origin_s = members[-1].packet.middle_s - self._nominal_s(members[-1].period, members[-1].phase)
         self._fitted_at = 0
@@ -66,6 +67,11 @@ class Train:
     def span_s(self) -> float:
         return self.last_s - self.members[0].packet.middle_s
 
+    @property
+    def usual_gap_s(self) -> float:
+        """Between the hops that are heard."""
+        return self.span_s / (len(self.members) - 1) * self.pattern.packets_per_hop
+
     def _nominal_s(self, period: int, phase: int) -> float:
         return period * self.period_s + self.pattern.offsets_s[phase]
 
@@ -95,6 +101,7 @@ class Train:
             return False
         self.members.append(Member(packet, period, phase))
         self.count += 1
+        self.taken += 1
         if self.count >= min(1.25 * self._fitted_at, self._fitted_at + _KEPT_PACKETS // 3):
             self._refit()
         return True

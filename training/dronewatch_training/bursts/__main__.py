@@ -30,8 +30,8 @@ def _only(labels: tuple[str, ...], examples: Examples) -> Examples:
 
 @click.command()
 @click.argument("output", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--scenes", default=16_000, show_default=True, type=click.IntRange(10, FIRST_VALIDATION_SEED))
-@click.option("--epochs", default=14, show_default=True)
+@click.option("--scenes", default=24_000, show_default=True, type=click.IntRange(10, FIRST_VALIDATION_SEED))
+@click.option("--epochs", default=16, show_default=True)
 @click.option("--seed", default=0, show_default=True, help="Of the first weights and the order of examples.")
 @click.option(
     "--cache", type=click.Path(file_okay=False, path_type=Path), help="Keeps bursts and checkpoints."

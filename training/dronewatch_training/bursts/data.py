@@ -19,7 +19,8 @@ LABELS = (*DRONE_WAVEFORMS, *BACKGROUND)
 SHARD_SCENES = 250
 EXAMPLE = np.dtype([("label", "u1"), ("tensor", "f2", (TENSOR_SIZE,))], align=True)
 _PER_EMITTER = 8  # more of one transmitter would teach little
-_UNEXPLAINED_PER_SCENE = 2
+_UNEXPLAINED_PER_SCENE = 3
+_SLIVER_S = 130e-6
 
 
 def waveform_label(label: str) -> str:
@@ -36,17 +37,24 @@ def scene_examples(seed: int) -> NDArray[np.void]:
     emitters = np.array(
         [NO_MATCH if match == NO_MATCH else scene.annotations[match].emitter for match in matches]
     )
+    names = np.array(
+        [OTHER if match == NO_MATCH else waveform_label(scene.annotations[match].label) for match in matches],
+        object,
+    )
+    # A sliver of a drone's packet is like any click, and a mixture of two has no one label.
+    is_drone = np.isin(names, DRONE_WAVEFORMS)
+    is_sliver = is_drone & (records["duration_s"] < _SLIVER_S)
+    is_clear = ((shares > np.where(is_drone, 0.6, 0.4)) | (matches == NO_MATCH)) & ~is_sliver
     chosen: list[int] = []
     for emitter in np.unique(emitters):
-        rows = np.flatnonzero((emitters == emitter) & ((shares > 0.6) | (emitter == NO_MATCH)))
+        rows = np.flatnonzero((emitters == emitter) & is_clear)
         if len(rows):
             area = np.sqrt(records["duration_s"][rows] * records["bandwidth_hz"][rows])
             count = min(len(rows), _UNEXPLAINED_PER_SCENE if emitter == NO_MATCH else _PER_EMITTER)
             chosen += rng.choice(rows, count, replace=False, p=area / area.sum()).tolist()
     examples = np.zeros(len(chosen), EXAMPLE)
     examples["tensor"] = records["tensor"][chosen]
-    names = [OTHER if matches[row] == NO_MATCH else scene.annotations[matches[row]].label for row in chosen]
-    examples["label"] = [LABELS.index(waveform_label(name)) for name in names]
+    examples["label"] = [LABELS.index(name) for name in names[chosen]]
     return examples
 
 

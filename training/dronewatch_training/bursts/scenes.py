@@ -89,20 +89,36 @@ def _emitter(rng: np.random.Generator, wide: bool) -> Emitter:
     return Emitter(partial(_wide if wide else _narrow, name), snr_db, start_s, snr_bandwidth_hz=None)
 
 
+def _collision(rng: np.random.Generator, rate_hz: float) -> list[Emitter]:
+    """Bluetooth and 802.15.4 on one channel, where neither waits for the other."""
+    band, snr_db = Band(_2G4.center_hz + rng.uniform(-0.25, 0.25) * rate_hz, 1e3), rng.uniform(0, 35)
+    names = (
+        pick(rng, ("ble_connection", "bluetooth_classic")),
+        pick(rng, ("zigbee", "zigbee", "ble_connection")),
+    )
+    return [
+        Emitter(partial(_narrow, name), snr_db + rng.uniform(-5, 5), snr_bandwidth_hz=None, band=band)
+        for name in names
+    ]
+
+
 def training_scene(seed: int) -> Scene:
-    """One of: a few narrow links, a wide signal with some neighbours, or a stretch of ordinary background."""
+    """One of: a few narrow links, a wide signal with neighbours, a collision, or ordinary background."""
     rng = np.random.default_rng([seed, 7])
     rate_hz = pick(rng, _RATES_HZ) if rng.random() < 0.8 else log_uniform(rng, 10e6, 100e6)
     kind = rng.random()
-    if kind < 0.42:
+    if kind < 0.43:
         rate_hz = pick(rng, (rate_hz, 10e6, 14e6, log_uniform(rng, 2e6, 20e6)))
         duration_s = log_uniform(rng, 8e-3, 80e-3) * min(20e6 / rate_hz, 1)
         emitters = [_emitter(rng, False) for _ in range(rng.integers(1, 3 + min(rate_hz // 4e6, 5)))]
         emitters += [_emitter(rng, True) for _ in range(rng.random() < 0.2 and rate_hz >= 10e6)]
-    elif kind < 0.98:
+    elif kind < 0.90:
         duration_s = log_uniform(rng, 1e-3, 20e-3)
         emitters = [_emitter(rng, True) for _ in range(1 + (rng.random() < 0.1))]
         emitters += [_emitter(rng, False) for _ in range(pick(rng, (0, 0, 0, 1, 2)))]
+    elif kind < 0.95:
+        rate_hz, duration_s = log_uniform(rng, 4e6, 20e6), 0.012
+        emitters = _collision(rng, rate_hz)
     else:
         duration_s = 1.6e6 / rate_hz
         emitters = random_background(rng, Band(_2G4.center_hz, rate_hz), snr_db=(-6, 36))

@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""Tells a link's own replies, image and broken packets from a second transmitter."""
+
+import math
+from itertools import islice
+from statistics import median
+
+from dronewatch.labels import CONTROL_LINKS
+from dronewatch.tracking.packets import Packet
+from dronewatch.tracking.trains import Train
+
+_ECHO_DB = 14.0
+_SURE = 0.7
+_CLEAN = 0.9
+_TRUSTED_GAPS = 6  # a grid that has taken no packet for longer explains nothing
+_SAME_CLOCK = 1e-3
+
+
+def _are_rivals(one: Packet, other: Packet) -> bool:
+    """On the air together, on different channels and at like levels."""
+    is_together = abs(one.middle_s - other.middle_s) < max(one.duration_s, other.duration_s) / 2
+    is_apart = abs(one.center_hz - other.center_hz) > one.bandwidth_hz + other.bandwidth_hz
+    return is_together and is_apart and abs(one.snr_db - other.snr_db) < _ECHO_DB
+
+
+def _edge_error_s(train: Train, packet: Packet, delay_s: float = 0.0) -> float:
+    """How near the packet's start or end comes to that of one of the train's slots."""
+    shift_s = (packet.duration_s - train.typical.duration_s) / 2
+    return min(train.place(packet.middle_s + delay_s + side * shift_s)[0] for side in (-1, 1))
+
+
+def is_leftover(packet: Packet, train: Train) -> bool:
+    """Whether a packet that the train cannot take is still its link's doing."""
+    if packet.middle_s - train.last_s > _TRUSTED_GAPS * train.usual_gap_s:
+        return False
+    latest = [member.packet for member in islice(reversed(train.members), 2)]
+    reach_s = train.period_s + packet.duration_s / 2
+    if any(
+        packet.middle_s - each.middle_s < reach_s
+        and abs(packet.center_hz - each.center_hz) < each.bandwidth_hz
+        for each in latest
+    ):
+        return True
+    verdict = packet.detection
+    is_stranger = (
+        verdict.label in CONTROL_LINKS and verdict.label != train.pattern.label and verdict.confidence > _SURE
+    )
+    is_whole = verdict.confidence > _CLEAN and not verdict.truncated
+    is_other_length = abs(packet.duration_s - train.typical.duration_s) > 0.15 * train.typical.duration_s
+    return (
+        not is_stranger
+        and not (is_whole and is_other_length)
+        and packet.bandwidth_hz < 2 * train.typical.bandwidth_hz
+        and not any(_are_rivals(packet, each) for each in latest)
+        and _edge_error_s(train, packet) < packet.slack_s + train.typical.slack_s
+    )
+
+
+def is_same_link(new: Train, old: Train) -> bool:
+    shift_hz = max(new.pattern.reply_shift_hz, old.pattern.reply_shift_hz)
+    short, long = sorted((new, old), key=lambda train: train.period_s)
+    others, met, answers, rivals = old.packets, 0, 0, 0
+    for packet in new.packets[-16:]:
+        near = [other for other in others if abs(other.middle_s - packet.middle_s) < short.period_s]
+        met += bool(near)
+        answers += any(
+            packet.shares_channel(other, shift) for other in near for shift in {0.0, shift_hz, -shift_hz}
+        )
+        rivals += any(_are_rivals(packet, other) for other in near)
+    if answers >= max(2, 0.45 * met):
+        return True
+    ratio = long.period_s / short.period_s
+    doubt = _SAME_CLOCK + sum(2 * train.typical.slack_s / train.span_s for train in (new, old))
+    if abs(ratio - round(ratio)) > doubt * ratio or rivals > max(1, 0.15 * met):
+        return False
+    apart_hz = abs(median(each.center_hz for each in new.packets) - median(each.center_hz for each in others))
+    if abs(apart_hz - shift_hz) < 0.5 * shift_hz:
+        return True
+    # Where each transmitter chooses its own period, two seldom choose the same.
+    if round(ratio) == 1 and math.log(old.pattern.period_s.high / old.pattern.period_s.low) > 40 * doubt:
+        return True
+    is_same_mode = round(ratio) == 1 or new.pattern.name == old.pattern.name
+    last = long.members[-1].packet
+    # A train of one packet of each pair may have taken it for the other.
+    errors_s = (
+        _edge_error_s(short, last, side * offset_s)
+        for offset_s in short.pattern.offsets_s
+        for side in (-1, 1)
+    )
+    return is_same_mode and min(errors_s) < last.slack_s + short.window_s(last)
