@@ -10,7 +10,7 @@
 # DRONEWATCH_VENV is the environment's folder, and DRONEWATCH_PYTHON the Python to make it from.
 set -euo pipefail
 
-GNURADIO_PACKAGES=(gnuradio python3-scipy python3-venv)
+GNURADIO_PACKAGES=(gnuradio gir1.2-gtk-3.0 python3-gi-cairo python3-scipy python3-venv)
 # Every Debian package that the tests need.
 TEST_PACKAGES=(chromium chromium-driver cmake git make mosquitto openssl)
 TORCH=torch==2.13.0
@@ -130,6 +130,8 @@ install_packages() {
     # pip would warn that onnxruntime is missing beside onnxruntime-gpu, and of unrelated system packages.
     pip install --no-warn-conflicts --requirement "$venv/requirements.txt" "numpy==$major.*" "${pins[@]}"
     pip install --no-deps --editable "$root"
+    say "compiling the signal processing, once"
+    "$python" -Pm dronewatch monitor scene:demo --json </dev/null >/dev/null || say "that failed: see ./run.sh doctor"
     stamp_for "$level" >"$stamp"
 }
 

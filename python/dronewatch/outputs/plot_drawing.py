@@ -11,7 +11,6 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
 from matplotlib.patches import Patch
@@ -19,15 +18,12 @@ from matplotlib.patches import Patch
 from dronewatch.dsp.waterfall import Strip
 from dronewatch.events import Alert, Detection
 from dronewatch.labels import BACKGROUND
+from dronewatch.outputs.colours import CALM, GUESS, LOUD, power_colours
 from dronewatch.outputs.wording import counted, printable
 from dronewatch.reports import Summary
 from dronewatch.units import format_hz
 
 _PAPER, _INK, _FAINT = "#0d1117", "#e6edf3", "#8b949e"
-_POWER = LinearSegmentedColormap.from_list("power", ["#070b14", "#16294a", "#3b6296", "#93b4d9", "#ffffff"])
-_LOUD = ("#ff4d5e", "#ffb020", "#ff6ee7", "#fff04d", "#ff8552", "#ffb3c0")
-_CALM = ("#2fbf9b", "#49a8ff", "#8fce5a", "#a58cf0", "#3fd0e0", "#6f86d6", "#8b949e")
-_GUESS = "#9c7f68"
 _STYLE: dict[Any, Any] = {
     "figure.facecolor": _PAPER,
     "axes.facecolor": _PAPER,
@@ -81,9 +77,9 @@ class _Drawing:
         self._picture, self._counts = picture, picture.summary.labels
         alerted = [alert.label for alert in picture.overview.alerts]
         # Only what alerted stands out: a drone's label on a stray burst is the network's guess.
-        self._loud = dict(zip(dict.fromkeys(alerted), itertools.cycle(_LOUD)))
-        calm = dict(zip(BACKGROUND, itertools.cycle(_CALM)))
-        self._colors = dict.fromkeys(self._counts, _GUESS) | calm | self._loud
+        self._loud = dict(zip(dict.fromkeys(alerted), itertools.cycle(LOUD)))
+        calm = dict(zip(BACKGROUND, itertools.cycle(CALM)))
+        self._colors = dict.fromkeys(self._counts, GUESS) | calm | self._loud
 
         zooms = sorted((zoom for zoom in picture.zooms if zoom.strips), key=lambda zoom: zoom.start_s)
         height = 9.6 if zooms else 7.2
@@ -225,4 +221,4 @@ def _spectrogram(axes: Axes, strip: Strip, extent: tuple[float, float, float, fl
     sample = sample[sample > -299]  # neither unheard nor digital silence
     floor_db, peak_db = np.percentile(sample, [10, 99.9]) if len(sample) else (0.0, 0.0)
     levels = (strip.power_db.T - floor_db) / max(peak_db - floor_db, 25.0)
-    axes.imshow(_POWER(levels, bytes=True), origin="lower", aspect="auto", extent=extent)
+    axes.imshow(power_colours(levels), origin="lower", aspect="auto", extent=extent)

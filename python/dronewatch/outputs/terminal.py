@@ -10,8 +10,7 @@ from rich.text import Text
 
 from dronewatch.events import Alert, Detection, Progress
 from dronewatch.outputs.output import Output
-from dronewatch.outputs.wording import ADVICE as _ADVICE
-from dronewatch.outputs.wording import DEAFENING, counted, identity_text, printable, state_word
+from dronewatch.outputs.wording import DEAFENING, advice, counted, identity_text, printable, state_word
 from dronewatch.reports import Event, Health, Summary
 from dronewatch.units import format_hz
 
@@ -86,7 +85,7 @@ class Terminal(Output):
         for name in health.problems:
             if name not in before:
                 word, style = ("DEAF", "bold red") if name in DEAFENING else ("health", "yellow")
-                text = _ADVICE.get(name, name)
+                text = advice(name)
                 if health.detail and name in DEAFENING:
                     text += f" ({printable(health.detail)})"
                 lines.append(self._line(health.time_s, word, style, Text(text)))

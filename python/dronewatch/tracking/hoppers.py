@@ -146,7 +146,8 @@ class HopperTracker:
     def _review(self, link: _Link, train: Train, packet: Packet) -> None:
         """More packets may confirm the name, show a better one, or prove a second transmitter."""
         is_main = train is link.verdict.train
-        if not is_main and train.taken and train.taken % _MATURE_PACKETS == 0:
+        is_other_mode = abs(train.period_s / link.verdict.train.period_s - 1) > 0.05
+        if not is_main and train.taken % (_MATURE_PACKETS // 2 if is_other_mode else _MATURE_PACKETS) == 0:
             verdict = self._reweigh(link, train)
             if verdict and verdict.is_convincing:
                 self._report(self._home_of(link, verdict), packet)

@@ -23,6 +23,16 @@ def _are_rivals(one: Packet, other: Packet) -> bool:
     return is_together and is_apart and abs(one.snr_db - other.snr_db) < _ECHO_DB
 
 
+def _are_folded(pairs: list[tuple[Packet, Packet]]) -> bool:
+    """Whether each packet is its partner again, folded over the band's edge: always as far from it."""
+    distances_hz = [abs(one.center_hz - other.center_hz) for one, other in pairs]
+    one, other = pairs[0]
+    is_steady = max(distances_hz) - min(distances_hz) < one.slack_hz + other.slack_hz
+    return is_steady and all(
+        abs(one.middle_s - other.middle_s) < one.slack_s + other.slack_s for one, other in pairs
+    )
+
+
 def _edge_error_s(train: Train, packet: Packet, delay_s: float = 0.0) -> float:
     """How near the packet's start or end comes to that of one of the train's slots."""
     shift_s = (packet.duration_s - train.typical.duration_s) / 2
@@ -59,19 +69,21 @@ def is_leftover(packet: Packet, train: Train) -> bool:
 def is_same_link(new: Train, old: Train) -> bool:
     shift_hz = max(new.pattern.reply_shift_hz, old.pattern.reply_shift_hz)
     short, long = sorted((new, old), key=lambda train: train.period_s)
-    others, met, answers, rivals = old.packets, 0, 0, 0
+    others, met, answers, rivals = old.packets, 0, 0, list[tuple[Packet, Packet]]()
     for packet in new.packets[-16:]:
         near = [other for other in others if abs(other.middle_s - packet.middle_s) < short.period_s]
         met += bool(near)
         answers += any(
             packet.shares_channel(other, shift) for other in near for shift in {0.0, shift_hz, -shift_hz}
         )
-        rivals += any(_are_rivals(packet, other) for other in near)
+        rivals += [(packet, other) for other in near if _are_rivals(packet, other)]
     if answers >= max(2, 0.45 * met):
         return True
     ratio = long.period_s / short.period_s
     doubt = _SAME_CLOCK + sum(2 * train.typical.slack_s / train.span_s for train in (new, old))
-    if abs(ratio - round(ratio)) > doubt * ratio or rivals > max(1, 0.15 * met):
+    if abs(ratio - round(ratio)) > doubt * ratio or (
+        len(rivals) > max(1, 0.15 * met) and not _are_folded(rivals)
+    ):
         return False
     apart_hz = abs(median(each.center_hz for each in new.packets) - median(each.center_hz for each in others))
     if abs(apart_hz - shift_hz) < 0.5 * shift_hz:

@@ -26,6 +26,8 @@ _LEAST_NAME_SCORE = 7.0
 _LEAST_SURPRISE = 2.5
 _LEAST_TOTAL = 19.0
 _SURE_SURPRISE = 20.0
+_CLOCK_ERROR = 1e-3
+_DRIFT_PENALTY = 3.0
 _CLEAR_LEAD = 4.0
 _ENOUGH_PACKETS = 10
 _UNKNOWN_SURPRISE = 28.0
@@ -144,6 +146,9 @@ def weigh(train: Train) -> Verdict | None:
         + network
     )
     score -= pattern.rarity
+    drift = abs(2 * train.period_s / sum(pattern.period_s) - 1)
+    if pattern.is_exact and drift > _CLOCK_ERROR + train.typical.slack_s / train.span_s:
+        score -= _DRIFT_PENALTY
     if len(pattern.offsets_s) > 1 and len(packets) >= 4:
         score += 3.0 if len({member.phase for member in train.members}) > 1 else -min(len(packets), 8) / 2
     return Verdict(train, score, spacing_hz if raster > 1 else None)

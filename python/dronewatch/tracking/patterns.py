@@ -26,6 +26,7 @@ class Pattern:
     plans: tuple[ChannelPlan, ...]
     reply_shift_hz: float = 0.0
     weak_only: bool = False
+    is_exact: bool = False  # the period is published, and lies in the middle of `period_s`
     rarity: float = 0.0  # log odds against looking like this
 
     def fits(self, packet: Packet) -> bool:
@@ -58,6 +59,7 @@ def _patterns_of(label: str, mode: Mode) -> Iterator[Pattern]:
         mode.packets_per_hop,
         mode.bands,
         mode.reply.shift_hz if mode.reply else 0.0,
+        is_exact=mode.period_s.low == mode.period_s.high,
     )
     yield plain
     if mode.reply and mode.reply.offset_s.high == 0 and mode.reply.every.low == 2:

@@ -12,7 +12,7 @@ from typing import Any
 
 from dronewatch.events import Alert, Detection, Progress
 from dronewatch.outputs.json_lines import json_line
-from dronewatch.outputs.terminal import _ADVICE
+from dronewatch.outputs.wording import advice
 from dronewatch.reports import Event, Health, Summary
 
 STATE_VERSION = 1
@@ -87,7 +87,7 @@ class Board:
 
     def _status(self) -> tuple[str, list[dict[str, str]]]:
         names = self._health["problems"] if self._health else []
-        problems = [{"name": name, "text": _ADVICE.get(name, name.replace("_", " "))} for name in names]
+        problems = [{"name": name, "text": advice(name)} for name in names]
         if self._stopped:
             return "stopped", problems
         if not _IMPAIRMENTS.issuperset(names):

@@ -4,8 +4,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from dronewatch.labels import BACKGROUND
 from dronewatch.links.family import load_families
+from dronewatch.outputs.colours import CALM, GUESS, LOUD, power_colours
 from dronewatch.outputs.output import Output
 from dronewatch.outputs.web.access import DEFAULT_ADDRESS, Access
 from dronewatch.outputs.web.board import Board
@@ -58,12 +61,10 @@ class WebOutput(Output):
 
 def _style() -> dict[str, Any]:
     """The colours of the run's picture, and the full names of the links."""
-    from dronewatch.outputs.plot_drawing import _CALM, _GUESS, _LOUD, _POWER
-
     return {
-        "power": _POWER(range(256), bytes=True).tolist(),
-        "loud": _LOUD,
-        "calm": dict(zip(BACKGROUND, _CALM, strict=False)),
-        "guess": _GUESS,
+        "power": power_colours(np.linspace(0, 1, 256)).tolist(),
+        "loud": LOUD,
+        "calm": dict(zip(BACKGROUND, CALM, strict=False)),
+        "guess": GUESS,
         "titles": {label: family.title for label, family in load_families().items()},
     }
