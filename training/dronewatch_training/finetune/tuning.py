@@ -4,6 +4,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -33,14 +34,17 @@ CHECKED_SCENES = 6  # on whose bursts the exported file must agree with the netw
 _BATCH = 128
 _LEAST_STEPS = 100  # in an epoch, so that few bursts and few epochs are still learnt
 _OWN_SHARE = 0.5  # the weight of each of the user's labels, over that of all counter-examples
+# No impairment shows a burst cleaner than it was recorded, so the branch must lean on no single feature.
+_FEATURE_JITTER = 2.1  # at most, in standard deviations
+_GEOMETRY_JITTER = (0.09, 0.04, 0.4)  # of log width, log length and SNR
 _MOST_CLAIMED = 0.005  # of the held-out bursts that are not the user's
 _MOST_CAUTION = 1.0  # log odds. A drone that really is like a built-in class must still win.
 
 
-def _jitter(features: Floats, labels: Indices, rng: np.random.Generator) -> Floats:
-    """Another radio measures width and length a little differently, and the level is anyone's guess."""
-    features[:, :3] += rng.normal(0, 1, (len(features), 3)) * (0.05, 0.04, 0.4)
-    return features
+def _jitter(spreads: Floats, features: Floats, labels: Indices, rng: np.random.Generator) -> Floats:
+    noise = spreads * rng.standard_normal(features.shape, np.float32)
+    noise[:, len(_GEOMETRY_JITTER) :] *= rng.random((len(features), 1), np.float32)
+    return features + noise
 
 
 def _balanced(lessons: Lessons, rows: Mask, own_count: int) -> Examples:
@@ -58,7 +62,9 @@ def _balanced(lessons: Lessons, rows: Mask, own_count: int) -> Examples:
 
 def _trained(lessons: Lessons, rows: Mask, own_count: int, job: Job, checkpoint: Path, title: str) -> Branch:
     torch.manual_seed(job.seed)
-    branch = Branch(lessons.features[lessons.kinds == SIMULATED], own_count, job.width)
+    typical = lessons.features[lessons.kinds == SIMULATED]
+    branch, spreads = Branch(typical, own_count, job.width), _FEATURE_JITTER * typical.std(0)
+    spreads[: len(_GEOMETRY_JITTER)] = _GEOMETRY_JITTER
     settings = Settings(
         job.epochs or EPOCHS, _BATCH, 3e-3, "one-cycle", 0.1, label_smoothing=0.002, seed=job.seed
     )
@@ -66,7 +72,7 @@ def _trained(lessons: Lessons, rows: Mask, own_count: int, job: Job, checkpoint:
         branch,
         _balanced(lessons, rows, own_count),
         settings,
-        augment=_jitter,
+        augment=partial(_jitter, spreads),
         checkpoint=checkpoint,
         title=title,
     )
