@@ -27,6 +27,7 @@ _FEW_BURSTS = 100  # of a label: too few to compare densities
 _OTHER_WIDTH_NEPERS = 0.4
 _LEAST_REPEATS = 10
 _FEWEST_SYMBOLS = 25
+_NARROWEST_WIFI_HZ = 4e6  # what a band's edge may leave of it
 _WIDEST_SPUR_HZ = 2e6
 _FAINTER_DB = 14.0
 _LEAST_SIGMAS = 12.0
@@ -87,6 +88,16 @@ def _repeats(boxes: Boxes, among: Mask) -> Indices:
     return counts
 
 
+def _shares_channel(boxes: Boxes, is_wifi: Mask) -> Mask:
+    """Whether many bursts of each one's width and centre are Wi-Fi. Then all are, however they were read."""
+    places = np.c_[np.log(boxes["bandwidth_hz"]) / 0.15, boxes["center_hz"] / 1.5e6]
+    wifi, every = (
+        KDTree(among).query_ball_point(places, 1, np.inf, return_length=True)
+        for among in (places[is_wifi], places)
+    )
+    return np.asarray((wifi > 0.15 * every) & (boxes["bandwidth_hz"] > _NARROWEST_WIFI_HZ))
+
+
 def _without_clutter(boxes: Boxes, chosen: Mask, verdicts: NDArray[np.str_]) -> Mask:
     """A site is never the same twice. Each usual sort of clutter goes, if that leaves a link behind."""
 
@@ -101,7 +112,7 @@ def _without_clutter(boxes: Boxes, chosen: Mask, verdicts: NDArray[np.str_]) -> 
     is_click = boxes["duration_s"] * boxes["bandwidth_hz"] < _FEWEST_SYMBOLS
     chosen = without(boxes["is_echo"] | is_click, 0.0)
     chosen = without((boxes["duration_s"] > STEADY_S) & (boxes["bandwidth_hz"] < _WIDEST_SPUR_HZ), 0.02)
-    chosen = without(looks_like("wifi", "microwave"), 0.02)
+    chosen = without(looks_like("wifi", "microwave") | _shares_channel(boxes, verdicts[:, 0] == "wifi"), 0.02)
     repeats = _repeats(boxes, chosen)
     chosen = without(repeats < max(_LEAST_REPEATS / 2, 0.1 * repeats.max()), 0.02)
     chosen = without(looks_like("bluetooth", "zigbee"), 0.3)
