@@ -31,20 +31,17 @@ SCENES = {
 def companion(model: Classifier, paths: Sequence[Path]) -> Job:
     """The flowgraph that GNU Radio Companion generates from our blocks, with its default buffers."""
     top = gr.top_block()
-    sources = [
-        recording_source(str(path), inputs.RATE_HZ, center_hz)
-        for path, center_hz in zip(paths, inputs.CENTERS_HZ, strict=True)
-    ]
+    source = recording_source(paths[0], paths[1], inputs.RATE_HZ, inputs.CENTERS_HZ)
     framer, classifying, tracking = (
         burst_framer(inputs.RATE_HZ, inputs.CENTERS_HZ),
         classifier(model),
         tracker(model.card),
     )
-    for port, source in enumerate(sources):
-        top.connect(source, (framer, port))
+    for port in range(len(paths)):
+        top.connect((source, port), (framer, port))
     top.connect(framer, classifying)
     top.msg_connect(classifying, "batches", tracking, "detections")
-    top.blocks = (sources, framer, classifying, tracking)
+    top.blocks = (source, framer, classifying, tracking)
     return lambda: top.run()
 
 

@@ -24,6 +24,12 @@ class BasebandReader(Protocol):
     """The samples around the bursts that are being examined."""
 
     @property
+    def start_s(self) -> float: ...
+
+    @property
+    def end_s(self) -> float: ...
+
+    @property
     def low_hz(self) -> float: ...
 
     @property

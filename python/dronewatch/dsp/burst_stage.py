@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The work on one window while its samples are held: floor, steady signals, bursts, checks, tensors."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import numpy as np
@@ -16,6 +17,10 @@ from dronewatch.dsp.burst_steady import is_steady_signal, steady_candidates
 from dronewatch.dsp.records import TRUNCATED, Records, pack_findings, record_dtype
 from dronewatch.events import Finding
 
+_MANY_BURSTS = 16
+_SECOND_THREAD = ThreadPoolExecutor(1, "burst tensors")
+_NARROWEST_VIDEO_HZ = 1.2e6
+_NARROWEST_FRAME_HZ = 3e6
 _VIDEO_REACH_HZ = 7e6
 _STEADY_LOOK_WINDOWS = 6  # a new steady signal shows as bursts for longer than this
 
@@ -82,7 +87,10 @@ class BurstStage:
             if any(_overlap(columns, other) for other in used):
                 continue
             steady = is_steady_signal(piece, pooled[:, columns], floor[columns], held)
-            findings = examiner.examine([piece], held, video_only=True)[0] if examiner else []
+            may_be_video = steady or piece.bandwidth_hz > _NARROWEST_VIDEO_HZ
+            findings = (
+                examiner.examine([piece], held, video_only=True)[0] if examiner and may_be_video else []
+            )
             if steady or findings:
                 pieces.append((piece, findings))
                 used.append(columns)
@@ -98,10 +106,10 @@ def _examined(
     """A steady piece may hold a frame too, but gets no finding that a burst of its own has."""
     found = list(zip(bursts, examiner.examine(bursts, held), strict=True))
     known = [finding for _, findings in found for finding in findings]
-    for piece, video in pieces:
-        found.append(
-            (piece, video or [each for each in examiner.examine([piece], held)[0] if each not in known])
-        )
+    for piece, findings in pieces:
+        if not findings and piece.bandwidth_hz > _NARROWEST_FRAME_HZ:
+            findings = [each for each in examiner.examine([piece], held)[0] if each not in known]
+        found.append((piece, findings))
     return found
 
 
@@ -122,8 +130,16 @@ def _records(found: list[tuple[Burst, list[Finding]]], held: HeldSamples) -> Rec
     for field in ("time_s", "duration_s", "center_hz", "bandwidth_hz", "snr_db"):
         records[field] = [getattr(burst, field) for burst, _ in found]
     records["flags"] = [TRUNCATED * burst.truncated for burst, _ in found]
-    for index, ((burst, findings), tensor) in enumerate(zip(found, records["tensor"], strict=True)):
-        describe(burst, held, tensor)
-        if findings:
-            records["findings"][index] = pack_findings(findings)
+    records["findings"] = [pack_findings(findings) if findings else b"" for _, findings in found]
+    # In a busy band this is most of the work, so a second thread takes bursts from the same list.
+    jobs = iter(list(zip(found, records["tensor"], strict=True)))
+
+    def work() -> None:
+        for (burst, _), tensor in jobs:
+            describe(burst, held, tensor)
+
+    help_given = _SECOND_THREAD.submit(work) if len(found) > _MANY_BURSTS else None
+    work()
+    if help_given:
+        help_given.result()
     return records

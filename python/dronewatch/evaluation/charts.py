@@ -18,7 +18,13 @@ _PANEL_INCHES = (6.4, 4.6)
 
 def _curves(by_model: Mapping[str, Figures], axes: Axes) -> None:
     for model, figures in by_model.items():
-        axes.plot(list(figures["by_snr_db"]), list(figures["by_snr_db"].values()), marker=".", label=model)
+        (line,) = axes.plot(
+            *zip(*figures["by_snr_db"].items(), strict=True), marker=".", label=Path(model).name
+        )
+        if alone := figures.get("by_snr_db_link_alone"):
+            axes.plot(
+                *zip(*alone.items(), strict=True), "--", color=line.get_color(), label="with the link alone"
+            )
     axes.set(xlabel="SNR (dB)", ylabel="share right", ylim=(0, 1.02))
     axes.grid(alpha=0.3)
     axes.legend(loc="lower right")
@@ -69,7 +75,7 @@ def draw(results: Results, path: Path) -> None:
                     if "by_family" in figures
                     else partial(_numbers, figures)
                 )
-            panels.append((f"{subject}, {model}", painter))
+            panels.append((f"{subject}, {Path(model).name}", painter))
     columns = min(len(panels), 3)
     rows = -(-len(panels) // columns)
     with rc_context({"text.parse_math": False}):  # labels come from users' files

@@ -46,18 +46,30 @@ def _shares(results: dict[str, list[bool]]) -> dict[str, float]:
 
 
 def naming(
-    bench: Bench, count: int, snrs_db: Sequence[int] = (*trials.NAMING_SNRS_DB, WEAK_SNR_DB)
+    bench: Bench, count: int, snrs_db: Sequence[int] = (*trials.NAMING_SNRS_DB, *[WEAK_SNR_DB] * 4)
 ) -> Figures:
-    """Which control link, if any, is in 75 ms of 40 MHz? `count` windows for each class and SNR."""
-    answers: dict[int, list[tuple[str, str]]] = {snr_db: [] for snr_db in sorted(snrs_db)}
+    """Which control link, if any, is in 75 ms of 40 MHz? `count` windows for each class and SNR.
+
+    Half of all windows hold traffic. The `link_alone` figures leave out those in which a link shares the band.
+    """
+    answers = []
     for seed, snr_db, label in bench.cases(count, snrs_db, trials.NAMING_CLASSES):
-        outcome = bench.run(trials.naming_scene(seed, label, snr_db))
-        answers[snr_db].append((label, name_window(outcome.detections, bench.card)))
-    sweep = [pair for snr_db in answers if snr_db in trials.NAMING_SNRS_DB for pair in answers[snr_db]]
+        scene = trials.naming_scene(seed, label, snr_db)
+        is_alone = label == trials.NO_DRONE or len(scene.emitters) == 1
+        answers.append((snr_db, is_alone, (label, name_window(bench.run(scene).detections, bench.card))))
+
+    def pairs(among_db: Sequence[int], alone: bool = False) -> list[tuple[str, str]]:
+        return [pair for snr_db, is_alone, pair in answers if snr_db in among_db and is_alone >= alone]
+
+    sweep = pairs(trials.NAMING_SNRS_DB)
     return {
-        "windows": sum(map(len, answers.values())),
+        "windows": len(answers),
         "balanced_accuracy": balanced_accuracy(sweep),
-        "by_snr_db": {snr_db: balanced_accuracy(pairs) for snr_db, pairs in answers.items()},
+        "balanced_accuracy_link_alone": balanced_accuracy(pairs(trials.NAMING_SNRS_DB, True)),
+        "by_snr_db": {snr_db: balanced_accuracy(pairs([snr_db])) for snr_db in sorted(set(snrs_db))},
+        "by_snr_db_link_alone": {
+            snr_db: balanced_accuracy(pairs([snr_db], True)) for snr_db in sorted(set(snrs_db))
+        },
         "confusion": {
             truth: dict(Counter(said for each, said in sweep if each == truth))
             for truth in trials.NAMING_CLASSES
@@ -211,7 +223,7 @@ def confidence(bench: Bench, count: int) -> Figures:
 
 # Each with the count behind the published figures.
 TARGETS: dict[str, tuple[Callable[[Bench, int], Figures], int]] = {
-    "naming": (naming, 20),
+    "naming": (naming, 10),
     "weak": (weak, 40),
     "false-alarms": (false_alarms, 360),
     "latency": (latency, 40),

@@ -8,13 +8,16 @@ from dronewatch.evaluation.trials import NO_DRONE
 from dronewatch.events import Detection
 from dronewatch.inference.card import ModelCard
 from dronewatch.labels import CONTROL_LINKS
+from dronewatch.links.family import load_families
 from dronewatch.tracking.bursts import BurstTracker
+from dronewatch.tracking.packets import Packet
+from dronewatch.tracking.patterns import hop_patterns
 
-_CHANCE_BELIEF = 0.12  # what the network gives a family on bursts that merely look like it
-_BEST_BURSTS = 4
+_CHANCE_BELIEF = 0.2  # what the network gives a family on bursts that merely look like it
+_BEST_BURSTS = 2
 _GRID_WEIGHT = 0.5
 _GRID_OFFSET = 4.0
-_LEAST_SCORE = 2.0
+_LEAST_SCORE = 2.5
 
 
 def family_scores(detections: Sequence[Detection], card: ModelCard) -> dict[str, float]:
@@ -23,11 +26,13 @@ def family_scores(detections: Sequence[Detection], card: ModelCard) -> dict[str,
     for detection in detections:
         tracker.add(detection)
     tracker.finish()
-    scores = {}
+    scores, packets = {}, [Packet.of(each) for each in detections]
     for label in CONTROL_LINKS:
-        beliefs = sorted((each.probabilities.get(label, 0.0) for each in detections), reverse=True)
+        patterns = hop_patterns([load_families()[label]])
+        fitting = (each.detection for each in packets if any(pattern.admits(each) for pattern in patterns))
+        beliefs = sorted((each.probabilities.get(label, 0.0) for each in fitting), reverse=True)
         odds = [
-            math.log(belief / (1.03 - belief) / _CHANCE_BELIEF * (1 - _CHANCE_BELIEF))
+            math.log(belief / (1.01 - belief) / _CHANCE_BELIEF * (1 - _CHANCE_BELIEF))
             for belief in beliefs[:_BEST_BURSTS]
             if belief > _CHANCE_BELIEF
         ]

@@ -19,7 +19,7 @@ class ModelCard:
     """Everything needed to feed a model and to read its output.
 
     `sample_rates_hz` is the lowest and highest rate per band; `band_count` is None if one or two will do.
-    Below `rejection_threshold` a frame is labelled `other`.
+    Below `rejection_threshold` a drone's label becomes `other`.
     """
 
     architecture: str

@@ -90,7 +90,7 @@ class Classifier:
             probabilities = dict(zip(self.card.labels, next(rows), strict=True))
             label = max(probabilities, key=probabilities.__getitem__)
             confidence = probabilities[label]
-            if confidence < self.card.rejection_threshold:
+            if confidence < self.card.rejection_threshold and label in self.card.drone_labels:
                 label = OTHER
             proof = unpack_findings(findings)
             if proof and label not in self.card.own_labels:

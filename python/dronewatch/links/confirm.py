@@ -2,6 +2,7 @@
 """Runs the physical checks and decoders on the bursts of a window."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from dronewatch.dsp.burst import BasebandReader, Burst
 from dronewatch.events import Finding
@@ -15,7 +16,7 @@ class Confirmer:
     """Serves one stream. Each check has budgets of its own, so that none can starve another."""
 
     def __init__(self) -> None:
-        self._checks = (VideoCheck(), DroneIdCheck(), WifiCheck(load_vendors()))
+        self._video, self._decoders = VideoCheck(), (DroneIdCheck(), WifiCheck(load_vendors()))
 
     def examine(
         self, bursts: Sequence[Burst], reader: BasebandReader, video_only: bool = False
@@ -25,9 +26,12 @@ class Confirmer:
         if not bursts:
             return findings
         time_s = max(burst.time_s + burst.duration_s for burst in bursts)
-        for check in self._checks[:1] if video_only else self._checks:
+        for check in (self._video, *self._decoders):
             for budget in check.budgets:
                 budget.advance(time_s)
-            for index, finding in check.examine(bursts, reader):
-                findings[index].append(finding)
+        decoded = (
+            each for check in self._decoders if not video_only for each in check.examine(bursts, reader)
+        )
+        for index, finding in chain(self._video.examine(bursts, reader, probing=video_only), decoded):
+            findings[index].append(finding)
         return findings

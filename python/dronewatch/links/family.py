@@ -87,7 +87,7 @@ def read_family(path: Path) -> Family:
         modes = tuple(_mode(table.get("common", {}) | mode, plans) for mode in table["modes"])
         return Family(path.stem, table["title"], tuple(table["sources"]), modes)
     except KeyError as error:
-        raise InputError(f"link file {path} lacks {error}; docs/simulator.md lists the keys") from error
+        raise InputError(f"link file {path} lacks {error}; docs/link-families.md lists the keys") from error
     except (TypeError, ValueError) as error:
         raise InputError(f"link file {path} is not valid: {error}") from error
 

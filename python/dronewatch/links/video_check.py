@@ -3,7 +3,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from dronewatch.links.video import CELL_RATE_HZ, LineSync, find_line_sync
 
 _SURE_SCORE, _PROMISING_SCORE = 8.5, 4.0
 _LEAST_S, _SHORT_LOOK_S, _LOOK_S, _LONG_LOOK_S = 1.2e-3, 1.6e-3, 3.2e-3, 19.2e-3
+_LONGEST_PACKET_S = 5e-3
 _TRUSTED_S = 0.07  # a confirmation also stands for the same signal's pieces this soon after it
 _REMEMBERED_S = 1.0
 _WIDEST_HZ = 20e6
@@ -50,14 +51,19 @@ class _Video:
 
 class VideoCheck:
     def __init__(self) -> None:
-        self._searching, self._following = self.budgets = Budget(0.01), Budget(0.02)
+        self.budgets = Budget(0.015), Budget(0.006), Budget(0.02)
+        self._searching, _, self._following = self.budgets
         self._videos: list[_Video] = []
         self._rng = np.random.default_rng(0)
 
-    def examine(self, bursts: Sequence[Burst], reader: BasebandReader) -> Iterator[tuple[int, Finding]]:
+    def examine(
+        self, bursts: Sequence[Burst], reader: BasebandReader, probing: bool = False
+    ) -> Iterator[tuple[int, Finding]]:
+        """Probes of the floor have a budget of their own, or a spur would leave none for a new signal."""
+        self._searching = self.budgets[probing]
         if reader.high_hz - reader.low_hz < 2 * CELL_RATE_HZ:
             return
-        candidates = [index for index, burst in enumerate(bursts) if _may_be_video(burst)]
+        candidates = [index for index, burst in enumerate(bursts) if _may_be_video(burst, reader)]
         for index in sorted(
             candidates, key=lambda index: -bursts[index].duration_s * bursts[index].bandwidth_hz
         ):
@@ -90,10 +96,22 @@ class VideoCheck:
         if video is None and self._searching.grant(burst_kind(burst, burst.center_hz)):
             views = self._views(burst, reader)
             looks = (self._look(burst, reader, self._searching, *view, _LOOK_S) for view in views)
-            video = next(filter(None, looks), None)
+            video = next((each for each in looks if each and self._lasts(each, reader)), None)
         if video:
             self._videos = [video, *(other for other in self._videos if other is not known)]
         return video
+
+    def _lasts(self, video: _Video, reader: BasebandReader) -> bool:
+        """Whether both halves of the box have the pulses. Spektrum's code also repeats every 64 us."""
+        burst, half_s = video.burst, video.burst.duration_s / 2
+        halves = (
+            replace(burst, time_s=burst.time_s + index * half_s, duration_s=half_s) for index in range(2)
+        )
+        view = (video.center_hz, video.rate_hz, video.look_s)
+        least = _SURE_SCORE / 2 if video.look_s > _LOOK_S else _SURE_SCORE * 0.7
+        return half_s < _LEAST_S or all(
+            self._look(half, reader, self._following, *view, least) for half in halves
+        )
 
     def _views(self, burst: Burst, reader: BasebandReader) -> list[tuple[float, float]]:
         """Centres and rates to try. A box may hold only the picture's peak, far from the sync pulses."""
@@ -116,6 +134,7 @@ class VideoCheck:
         center_hz: float,
         rate_hz: float,
         look_s: float,
+        least_score: float = _SURE_SCORE,
     ) -> _Video | None:
         for duration_s in sorted({min(look_s, burst.duration_s), min(_LONG_LOOK_S, burst.duration_s)}):
             time_s = burst.time_s + self._rng.uniform(0, burst.duration_s - duration_s)
@@ -124,7 +143,7 @@ class VideoCheck:
             starts_s = (time_s + np.arange(0, duration_s - 1e-9, _SHORT_LOOK_S)).tolist()
             parts = [budget.read(reader, start_s, _SHORT_LOOK_S, center_hz, rate_hz) for start_s in starts_s]
             sync = find_line_sync(np.concatenate(parts)[: round(duration_s * rate_hz)], rate_hz)
-            if sync.score >= _SURE_SCORE:
+            if sync.score >= least_score:
                 return _Video(burst, center_hz, rate_hz, duration_s, sync)
             if sync.score < _PROMISING_SCORE and budget is self._searching and not self._may_stare(burst):
                 break
@@ -139,7 +158,7 @@ def _power_db(burst: Burst) -> float:
     return burst.snr_db + 10 * math.log10(burst.bandwidth_hz)
 
 
-def _may_be_video(burst: Burst) -> bool:
-    if burst.truncated:
-        return burst.duration_s >= _LEAST_S and burst.bandwidth_hz > 150e3
-    return burst.duration_s >= _SHORT_LOOK_S and burst.bandwidth_hz > 1.5e6
+def _may_be_video(burst: Burst, reader: BasebandReader) -> bool:
+    """Video never stops, so a box must outlast any packet, unless the whole stream is shorter."""
+    least_s = max(min(_LONGEST_PACKET_S, 0.4 * (reader.end_s - reader.start_s)), _LEAST_S)
+    return burst.duration_s >= least_s and burst.bandwidth_hz > (150e3 if burst.truncated else 1.5e6)

@@ -34,7 +34,7 @@ class BurstTracker:
         )
         self._own = OwnLabelTracker(book, own_labels)
         self._voters: list[VideoTracker | VoteTracker] = []
-        if VideoTracker.LABEL in card.drone_labels:
+        if "dji_video" in card.drone_labels:
             self._voters.append(VideoTracker(book))
         if "dji_control" in card.drone_labels:
             # No source gives the timing of DJI's uplink, so it may keep no grid.

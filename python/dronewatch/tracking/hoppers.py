@@ -4,7 +4,7 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 from dronewatch.events import Detection
@@ -14,6 +14,7 @@ from dronewatch.tracking.kinship import is_leftover, is_same_link
 from dronewatch.tracking.naming import Verdict, best_verdict, weigh, weigh_all
 from dronewatch.tracking.packets import Packet
 from dronewatch.tracking.patterns import Pattern
+from dronewatch.tracking.shards import Shards
 from dronewatch.tracking.trains import Train
 
 _WIDEST_HZ = 9e6
@@ -21,6 +22,7 @@ _SHORTEST_S = 0.18e-3
 _MEMORY_S = 3.0  # a narrow receiver may wait a second for three hops
 _POOL_PACKETS = 400
 _LIKE_PACKETS = 40
+_SHARD_BACKGROUND = 0.55
 _FADE_DB = 18.0
 _SEARCHES_PER_S = 250
 _SEARCH_BURST = 100
@@ -65,16 +67,20 @@ class HopperTracker:
         self._book, self._patterns = book, patterns
         self._links: list[_Link] = []
         self._pool: deque[Packet] = deque(maxlen=_POOL_PACKETS)
+        self._shards = Shards()
         self._searches_left, self._searched_s = float(_SEARCH_BURST), 0.0
-        self.best: dict[str, float] = {}  # the highest total that each label has reached, alert or not
+        self.best: dict[str, float] = {}  # the best score that each label has reached, alert or not
 
     def explains(self, label: str) -> bool:
         return any(link.verdict.label == label for link in self._links)
 
     def add(self, detection: Detection) -> None:
+        self._shards.note(detection)
         if detection.bandwidth_hz > _WIDEST_HZ or detection.duration_s < _SHORTEST_S:
             return
         packet = Packet.of(detection)
+        if packet.background < _SHARD_BACKGROUND and self._shards.may_be_one(detection):
+            packet = replace(packet, background=_SHARD_BACKGROUND)
         for link in self._links:
             for train in link.trains:
                 if train.extend(packet):
@@ -113,7 +119,7 @@ class HopperTracker:
         packets.sort(key=lambda packet: -packet.middle_s)
         verdicts = weigh_all(packets, self._patterns)
         for each in verdicts:
-            self.best[each.label] = max(self.best.get(each.label, -math.inf), each.total)
+            self.best[each.label] = max(self.best.get(each.label, -math.inf), each.capped_total)
         verdict = best_verdict(packets, verdicts)
         if verdict and (not self._links or verdict.train.surprise >= _CROWDED_SURPRISE):
             used = {id(packet) for packet in verdict.train.packets}

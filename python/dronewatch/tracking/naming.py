@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import fmean
 
 from dronewatch.labels import UNKNOWN_LINK
@@ -18,6 +19,7 @@ _PERIOD_SPREAD = 3.2
 _DURATION_SPREAD = 3.5
 _BLUETOOTH_SLOT_S = 0.625e-3
 _COMMON_GRIDS_S = (1e-3, _BLUETOOTH_SLOT_S)  # USB and LTE keep to the first
+_MAINS_GRIDS_S = (1 / 100, 1 / 120)
 _ROUND_PERIOD_EVIDENCE = 3.0
 _ABSOLUTE_HZ = 250e6  # below this, frequencies are offsets from an unknown centre
 _INDEPENDENT_VERDICTS = 5  # the network errs alike on the packets of one transmitter
@@ -51,6 +53,11 @@ class Verdict:
     @property
     def total(self) -> float:
         return self.score + self.train.surprise
+
+    @property
+    def capped_total(self) -> float:
+        """However sure the grid, it says no more about the name."""
+        return self.score + min(self.train.surprise, self.score)
 
     @property
     def is_convincing(self) -> bool:
@@ -95,7 +102,9 @@ def _has_longer_period(train: Train) -> bool:
     if (len(periods) - 1) * math.log(max(common, 1)) > 3.5:
         return True
     return len(periods) >= 10 and any(
-        max(Counter(period % step for period in periods).values()) > 0.88 * len(periods) for step in (2, 3, 5)
+        max(Counter(period % step for period in periods).values())
+        > (0.88 if step == 2 else 0.78) * len(periods)
+        for step in (2, 3, 5)
     )
 
 
@@ -124,7 +133,7 @@ def weigh(train: Train) -> Verdict | None:
         return None
     if pattern.label == UNKNOWN_LINK:
         return Verdict(train, 0.0 if _is_steady_hopper(train) else -1.0)
-    if len(train.channels()) < 2 and min(plan.count for plan in pattern.plans) > 2:
+    if _keeps_to_few_channels(train):
         return None
     center_hz = fmean(packet.center_hz for packet in packets)
     plans = [plan for plan in pattern.plans if plan.low_hz - 15e6 < center_hz < plan.high_hz + 15e6]
@@ -133,8 +142,10 @@ def weigh(train: Train) -> Verdict | None:
         (train.raster_evidence(plan.spacing_hz), plan.spacing_hz) for plan in plans or pattern.plans
     )
     period = _specificity(_PERIOD_SPREAD, pattern.period_s)
-    if any(_is_on_grid(train.period_s, grid_s, 5e-4) for grid_s in _COMMON_GRIDS_S):
+    nominal_s = sum(pattern.period_s) / 2 if pattern.is_exact else train.period_s
+    if any(_is_on_grid(nominal_s, grid_s, 5e-4) for grid_s in _COMMON_GRIDS_S):
         period = min(period, _ROUND_PERIOD_EVIDENCE)
+        ruled_out = 0.0
     network = math.log((train.belief(pattern.label) / (1 - 0.8 * ruled_out) + 0.02) / 0.12) * min(
         len(packets), _INDEPENDENT_VERDICTS
     )
@@ -154,16 +165,32 @@ def weigh(train: Train) -> Verdict | None:
     return Verdict(train, score, spacing_hz if raster > 1 else None)
 
 
+def _keeps_to_few_channels(train: Train) -> bool:
+    """One or two channels will do for a link that has no more, or if the rest of its slots are elsewhere."""
+    channels, count = len(train.channels()), min(plan.count for plan in train.pattern.plans)
+    slots = sum(slots for slots, _ in train.hops()) + 1
+    is_glimpse = channels == 2 and len(train.members) / slots < 2 * channels / count
+    return channels < 3 and count > 2 and not is_glimpse
+
+
 def _is_steady_hopper(train: Train) -> bool:
-    hops = train.hops()
+    """A period that USB, LTE, Bluetooth or the mains might set needs more proof."""
+    hops, channels = train.hops(), train.channels()
+    apart = 1 + sum(
+        upper.center_hz - lower.center_hz > 0.6 * lower.bandwidth_hz for lower, upper in pairwise(channels)
+    )
+    is_common = any(_is_on_grid(train.period_s, grid_s, 1e-3) for grid_s in _COMMON_GRIDS_S) or any(
+        _is_on_grid(train.period_s, grid_s, 5e-3) for grid_s in _MAINS_GRIDS_S
+    )
+    background = fmean(packet.background for packet in train.packets)
     is_bluetooth = _is_on_grid(train.period_s, _BLUETOOTH_SLOT_S, 1e-3) and train.belief("bluetooth") > 0.1
     return (
         train.surprise >= _UNKNOWN_SURPRISE
         and len(train.members) >= _UNKNOWN_PACKETS
         and (train.span_s >= _UNKNOWN_SPAN_S or len(train.members) == train.members.maxlen)
-        and len(train.channels()) >= _UNKNOWN_CHANNELS
-        and sum(hopped for _, hopped in hops) >= 0.2 * len(hops)
-        and not is_bluetooth
+        and apart >= _UNKNOWN_CHANNELS * (2 if is_common or background > 0.3 else 1)
+        and sum(hopped for _, hopped in hops) >= (0.6 if is_common else 0.2) * len(hops)
+        and not (is_bluetooth or (is_common and background > 0.2))
     )
 
 

@@ -41,6 +41,13 @@ class Pattern:
             and (is_weak or not self.weak_only)
         )
 
+    def admits(self, packet: Packet) -> bool:
+        """Whether the burst fits, or would if the part of it that was hidden had been seen."""
+        is_cut = (
+            packet.detection.truncated and 0.3 * self.duration_s.low < packet.duration_s < self.duration_s.low
+        )
+        return self.fits(replace(packet, duration_s=self.duration_s.low) if is_cut else packet)
+
 
 ANY_HOPPER = Pattern(
     UNKNOWN_LINK, "", Range(0.9e-3, 45e-3), (0.0,), Range(0.2e-3, 35e-3), Range(30e3, 5e6), 1, ()

@@ -8,7 +8,7 @@ from dronewatch.tracking.book import AlertBook, Sighting
 
 _HOLD_S = 10.0  # identities are broadcast seldom, and not always in the band that is heard
 _VIDEO_HOLD_S = 1.5
-_VIDEO_REACH_HZ = 7e6
+_VIDEO_REACH_HZ = 12e6  # sound sidebands and a restless picture; channels are 19 MHz apart or more
 _READABLE_DB = 3.0
 _FADE_DB = 10.0
 _IDENTIFYING = ("serial", "address")
@@ -71,7 +71,8 @@ class ProofTracker:
             distance_hz = abs(known.center_hz - detection.center_hz)
             # A clear burst at quite another level is a second drone, which a known one must not hide.
             is_stranger = detection.snr_db > _READABLE_DB and abs(detection.snr_db - known.snr_db) > _FADE_DB
-            is_far = finding.label == "analog_video" and distance_hz > _VIDEO_REACH_HZ
+            reach_hz = max(_VIDEO_REACH_HZ, (known.bandwidth_hz + detection.bandwidth_hz) / 2)
+            is_far = finding.label == "analog_video" and distance_hz > reach_hz
             if known.label == finding.label and not is_far and not (names and (is_named or is_stranger)):
                 distances_hz[key] = distance_hz
         return sorted(distances_hz, key=distances_hz.__getitem__)[:1]

@@ -1,18 +1,37 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Alerts on DJI's video, which keeps to one channel and follows no fixed grid."""
+"""Alerts on DJI's video, which keeps to one channel."""
 
 import math
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from statistics import median
 
 from dronewatch.events import Detection
+from dronewatch.links.family import Range, load_families
 from dronewatch.tracking.book import AlertBook, Sighting
+from dronewatch.tracking.packets import Packet
+from dronewatch.tracking.patterns import ANY_HOPPER
+from dronewatch.tracking.trains import Train
 from dronewatch.tracking.votes import sighting_of
 
 _MEMORY_S = 1.0
 _REPORT_S = 0.2
-_SURE = 0.9
+LABEL = "dji_video"
+_NARROWEST_HZ = 4e6
+_FAINT_REACH_HZ = 36e6  # of a faint signal, only a lobe may be found
+_FAINT_DB = 4.0
+_LONGEST_BURST_S = 4e-3
+_SURE_WIFI = 0.95
+_LEAST_ODDS = 22.0
+_LEAST_ODDS_OF_A_CLIP = 7.0
+_LEAST_CONFIDENCE = 0.85  # what the many bursts together are worth, however unsure each one
+_FRAMES = replace(ANY_HOPPER, period_s=Range(1.9e-3, 21e-3))
+_SEARCH_S = 0.02
+_GRID_BURSTS = 10
+_GRID_SURPRISE = 16.0
+_GRID_SPAN_S = 0.08
+_GRID_BELIEF = 0.15
 _MOST_WEIGHT = 4.0  # log odds that one burst can add
 
 
@@ -26,31 +45,46 @@ def _same_channel(one: Detection | Sighting, other: Detection | Sighting) -> boo
     return abs(one.center_hz - other.center_hz) < max(one.bandwidth_hz, other.bandwidth_hz) / 2
 
 
-class VideoTracker:
-    """DJI's video: wide OFDM bursts on one channel. LTE on that channel outvotes it, and Wi-Fi may share it."""
+def _belief(bursts: Sequence[Detection], label: str) -> float:
+    """Weighted by airtime."""
+    return sum(each.duration_s * each.probabilities.get(label, 0.0) for each in bursts) / sum(
+        each.duration_s for each in bursts
+    )
 
-    LABEL = "dji_video"
-    _NARROWEST_HZ = 4e6
-    _LEAST_ODDS = 22.0
-    _LEAST_ODDS_OF_A_CLIP = 7.0
+
+def _frame_grid(peers: Sequence[Detection]) -> Train | None:
+    """A weak burst looks like Wi-Fi 6, but Wi-Fi waits a random time before each packet."""
+    latest, *earlier = map(Packet.of, reversed(peers))
+    train = Train.find(_FRAMES, [latest, *(each for each in earlier if each.is_like(latest))])
+    is_sure = train and len(train.members) >= _GRID_BURSTS and train.surprise > _GRID_SURPRISE
+    return (
+        train
+        if train and is_sure and train.span_s > _GRID_SPAN_S and train.belief(LABEL) > _GRID_BELIEF
+        else None
+    )
+
+
+class VideoTracker:
+    """Wide OFDM bursts on one channel. LTE on that channel outvotes them, and Wi-Fi may share it."""
 
     def __init__(self, book: AlertBook) -> None:
         self._book = book
         self._recent: deque[Detection] = deque(maxlen=160)
         self._keys: list[Hashable] = []
+        self._searched_s = -math.inf
 
     def add(self, detection: Detection) -> None:
-        if detection.bandwidth_hz < self._NARROWEST_HZ or detection.probabilities.get("wifi", 0.0) > _SURE:
+        if detection.bandwidth_hz < _NARROWEST_HZ or detection.probabilities.get("wifi", 0.0) > _SURE_WIFI:
             return
         self._recent.append(detection)
-        if detection.label == self.LABEL:
-            self._weigh(detection, self._LEAST_ODDS)
+        if detection.probabilities[LABEL] > _GRID_BELIEF:
+            self._weigh(detection, _LEAST_ODDS)
 
     def finish_clip(self) -> None:
         """A clip of a few milliseconds holds only a burst or two."""
         for detection in self._recent:
-            if detection.label == self.LABEL:
-                self._weigh(detection, self._LEAST_ODDS_OF_A_CLIP)
+            if detection.label == LABEL:
+                self._weigh(detection, _LEAST_ODDS_OF_A_CLIP)
 
     def _weigh(self, latest: Detection, least_odds: float) -> None:
         self._keys = [key for key in self._keys if key in self._book]
@@ -62,25 +96,50 @@ class VideoTracker:
             for each in self._recent
             if each.time_s > latest.time_s - _MEMORY_S and _same_channel(each, latest)
         ]
-        votes = [each for each in peers if each.label == self.LABEL]
-        odds = sum(_log_odds(each, self.LABEL) for each in peers if each.label in (self.LABEL, "lte"))
-        airtime_s = sum(each.duration_s for each in peers)
-        belief = sum(each.duration_s * each.probabilities[self.LABEL] for each in peers) / airtime_s
-        if odds < (least_odds / 2 if key else least_odds) or belief < 0.6:
-            return
+        votes = [each for each in peers if each.label == LABEL]
+        odds = sum(_log_odds(each, LABEL) for each in peers if each.label in (LABEL, "lte"))
+        reason = "unlike Wi-Fi or LTE"
+        if odds < (least_odds / 2 if key else least_odds) or _belief(peers, LABEL) < 0.6:
+            if (
+                latest.time_s - self._searched_s < _SEARCH_S
+                or len(peers) < _GRID_BURSTS
+                or _belief(peers, "lte") > self._most_lte(latest)
+            ):
+                return
+            # The network needs no help with a strong burst, and a long one may be a step in the gain.
+            if latest.snr_db > _FAINT_DB or latest.duration_s > _LONGEST_BURST_S:
+                return
+            self._searched_s = latest.time_s
+            if not (train := _frame_grid(peers)):
+                return
+            votes, reason = (
+                [each.detection for each in train.packets],
+                f"on a {train.period_s * 1e3:.2f} ms grid",
+            )
         center_hz, bandwidth_hz = (
             median(each.center_hz for each in votes),
             median(each.bandwidth_hz for each in votes),
         )
         evidence = (
             f"{len(votes)} OFDM bursts of {median(each.duration_s for each in votes) * 1e3:.2f} ms, "
-            f"{bandwidth_hz / 1e6:.1f} MHz wide on one channel, unlike Wi-Fi or LTE"
+            f"{bandwidth_hz / 1e6:.1f} MHz wide on one channel, {reason}"
         )
         if not key:
             self._keys.append(key := object())
-        self._book.report(key, sighting_of(self.LABEL, votes, center_hz, bandwidth_hz, evidence))
+        sighting = sighting_of(LABEL, votes, center_hz, bandwidth_hz, evidence)
+        self._book.report(key, replace(sighting, confidence=max(sighting.confidence, _LEAST_CONFIDENCE)))
+
+    @staticmethod
+    def _most_lte(burst: Detection) -> float:
+        """LTE keeps to a grid too, but not in the bands that DJI uses."""
+        plans = (plan for mode in load_families()[LABEL].modes for plan in mode.bands)
+        return 0.4 if any(plan.low_hz <= burst.center_hz <= plan.high_hz for plan in plans) else 0.1
 
     @staticmethod
     def _continues(known: Sighting, latest: Detection) -> bool:
-        """On the same channel, or so much weaker as to be the known one's image or splatter."""
-        return _same_channel(known, latest) or known.snr_db > latest.snr_db + 22
+        """On or beside the same channel, or so much weaker as to be the known one's image or splatter."""
+        reach_hz = max(
+            (known.bandwidth_hz + latest.bandwidth_hz) / 2, _FAINT_REACH_HZ if known.snr_db < _FAINT_DB else 0
+        )
+        overlaps = abs(known.center_hz - latest.center_hz) < reach_hz
+        return overlaps or known.snr_db > latest.snr_db + 22

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from dronewatch.labels import CONTROL_LINKS
+from dronewatch.links.family import load_families
 from dronewatch.sim.catalogue import TRANSMITTERS
 from dronewatch.sim.draws import log_uniform, pick
 from dronewatch.sim.scene import Emitter, Receiver, Scene
@@ -32,6 +34,11 @@ _NARROW: dict[str, tuple[float, tuple[Band, ...]]] = {
     "meter": (0.8, (_900,)),
     "lte_uplink": (0.5, (Band(1750e6, 6e6),)),
 }
+for _label in CONTROL_LINKS:  # a new family needs no line above
+    _plans = [plan for mode in load_families()[_label].modes for plan in mode.bands]
+    _NARROW.setdefault(
+        _label, (1.5, tuple(Band(plan.low_hz, 2 * (plan.high_hz - plan.low_hz)) for plan in _plans))
+    )
 _WIDE = {
     "wifi": 5.0,
     "lte_downlink": 4.0,

@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+"""What a radio delivers when something is wrong with it, or nothing is on the air."""
+
+import numpy as np
+import pytest
+from dronewatch.evaluation.outcome import Outcome
+from dronewatch.inference.classifier import Classifier
+from dronewatch.monitor import watch
+
+RATE_HZ = 10e6
+COUNT = 4_000_000
+
+
+def noise():
+    return np.random.default_rng(5).standard_normal(2 * COUNT, np.float32).view(np.complex64)
+
+
+def tones(*turns):
+    return sum(np.exp(2j * np.pi * turn * np.arange(COUNT)) for turn in turns)
+
+
+def per_part(function, samples):
+    return function(np.asarray(samples, np.complex64).view(np.float32)).view(np.complex64)
+
+
+INPUTS = {
+    "zeros": lambda: np.zeros(COUNT, np.complex64),
+    "a DC spike": lambda: noise() + 300,
+    "DC alone": lambda: np.full(COUNT, 0.3 + 0.1j),
+    "spurs": lambda: noise() + 20 * tones(0.1, 0.25, -0.3137),
+    "spurs alone": lambda: tones(0.1, 0.1015625, 0.25),
+    "clipping": lambda: per_part(lambda values: values.clip(-1, 1), 5 * noise() + 9 * tones(0.11)),
+    "gain steps": lambda: noise() * np.repeat(np.resize([1, 4, 0.5, 2], 40), COUNT // 40),
+    "gain steps every 9 ms": lambda: noise() * np.resize(np.repeat([1, 3], 45_000), COUNT),
+    "bare quantisation noise": lambda: per_part(np.round, 0.2 * noise()) / 128,
+}
+
+
+@pytest.mark.parametrize("name", INPUTS)
+def test_no_alert_on(name):
+    assert Outcome.of(watch(INPUTS[name](), RATE_HZ, 2440e6, model=Classifier())).labels == []
