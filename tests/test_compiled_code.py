@@ -48,6 +48,6 @@ def test_a_file_names_the_digest_of_the_compiled_code_that_it_calls():
             digest = hashlib.sha256(
                 "".join(trees[each][0].read_text() for each in callees).encode()
             ).hexdigest()[:8]
-            line = f"# Changes with the compiled code that this file calls, so that numba's cache does too: {digest}"
+            line = f"# Digest of the compiled code that this file calls, for numba's cache: {digest}"
             missing |= {} if line in path.read_text() else {name: line}
     assert callers and not missing, f"put these lines in these modules: {missing}"

@@ -17,6 +17,11 @@ DRONERF_VALUES = 10_000_000
 _RADIO = Receiver(noise_dbfs=-48, slope_db=1, dc=0.05, clips=True, bits=12)
 
 
+def _whole_frames_s(duration_s: float) -> float:
+    """The yardstick reads 1024 samples at a time."""
+    return max(round(duration_s * RATE_HZ / 1024), 1) * 1024 / RATE_HZ
+
+
 def busy_scene(duration_s: float, wifi_duty: float = 0.3, seed: int = FIRST_TEST_SEED) -> Scene:
     """Each band has a Wi-Fi network. A DJI drone sends video and DroneID, and a FrSky hops across both."""
     emitters = [
@@ -26,11 +31,11 @@ def busy_scene(duration_s: float, wifi_duty: float = 0.3, seed: int = FIRST_TEST
         Emitter(partial(TRANSMITTERS["dji_droneid"], center_hz=2444.5e6, first_s=0.01), 14),
         Emitter(partial(TRANSMITTERS["frsky"], mode="d16_fcc"), 8),
     ]
-    return Scene(RATE_HZ, CENTERS_HZ, duration_s, emitters, _RADIO, seed)
+    return Scene(RATE_HZ, CENTERS_HZ, _whole_frames_s(duration_s), emitters, _RADIO, seed)
 
 
 def quiet_scene(duration_s: float) -> Scene:
-    return Scene(RATE_HZ, CENTERS_HZ, duration_s, (), _RADIO, FIRST_TEST_SEED)
+    return Scene(RATE_HZ, CENTERS_HZ, _whole_frames_s(duration_s), (), _RADIO, FIRST_TEST_SEED)
 
 
 def write_bands(scene: Scene, stem: Path, format_name: str = "cf32") -> list[Path]:

@@ -16,7 +16,8 @@ class StreamSource(Block):
 
     def __init__(self, stream: SampleStream, repeat: bool = False, name: str = "stream_source") -> None:
         super().__init__(name, outputs=[np.complex64] * len(stream.centers_hz))
-        self.set_min_output_buffer(2 * CHUNK_SAMPLES)
+        for port in range(len(stream.centers_hz)):
+            self.set_min_output_buffer(port, 2 * CHUNK_SAMPLES)
         self.stream = stream
         self._repeat = repeat
         self._tagged_bands = self._play()

@@ -8,6 +8,8 @@ from numba import njit
 from dronewatch.arrays import Floats
 from dronewatch.dsp.box_cells import CELLS_PER_DEGREE, Cells, box_level, box_sum, column_sums
 
+# Digest of the compiled code that this file calls, for numba's cache: e9583bc7
+
 _GAP_ROWS = 1.6
 _COLUMNS_AT_ONCE = 32
 
@@ -66,7 +68,7 @@ def _last_column(
 def grow(
     cells: Cells, top: int, bottom: int, left: int, right: int, level: float, sums: Floats
 ) -> tuple[int, int, int, int, float, float]:
-    """Alternate between time and frequency until the box holds still. Returns it, its level and free cells."""
+    """Alternate between time and frequency until the box holds still. Also gives its level and size."""
     # The seed stays the anchor: the middle of the box may be a hole, from which it would collapse.
     row, column = (top + bottom) // 2, (left + right) // 2
     count = 0.0
@@ -81,7 +83,9 @@ def grow(
             level, _ = box_level(cells, top, bottom, left, right)
         left = _last_column(cells, column, -1, top, bottom, level, sums)
         right = _last_column(cells, column, 1, top, bottom, level, sums) + 1
-        level, count = box_level(cells, top, bottom, left, right)
+        column_sums(cells, top, bottom, column, column + 1, sums)
+        count = float(sums[1, left:right].sum())
+        level = sums[0, left:right].sum() / count if count else 1.0
         moved_rows = abs(top - before[0]) + abs(bottom - before[1])
         moved_columns = abs(left - before[2]) + abs(right - before[3])
         if moved_rows <= (bottom - top) // 16 and moved_columns <= (right - left) // 8:

@@ -63,7 +63,7 @@ def _is_echo(host: np.void, part: np.void, bin_hz: float) -> bool:
     """Splatter, a key click or the mirror image of a much stronger burst."""
     rows = part["bottom"] - part["top"]
     is_click = (
-        rows == 1
+        rows <= 2
         and part["left"] < host["right"]
         and host["left"] < part["right"]
         and host["bottom"] - host["top"] > 8

@@ -11,6 +11,8 @@ from dronewatch.arrays import Floats
 from dronewatch.dsp.box_cells import Cells, box_level, column_sums, noise_variance, significance, take_cells
 from dronewatch.dsp.box_growth import grow, skirts
 
+# Digest of the compiled code that this file calls, for numba's cache: 14a7be1a
+
 Boxes = NDArray[np.void]
 BOX = np.dtype(
     [
@@ -186,7 +188,7 @@ def find_boxes(cells: Cells, tiles: Floats, floor_rows: float, boxes: Boxes, spe
     sums, flat, found = np.empty((2, cells.power.shape[1]), np.float32), tiles.ravel(), 0
     for index in _strong_seeds(tiles):
         if flat[index] > _STRONG_TILE_LEVEL and found < len(boxes):
-            row, column = divmod(np.int64(index), tiles.shape[1])
+            row, column = divmod(int(index), tiles.shape[1])
             seed = (row * _TILE, (row + 1) * _TILE, column * _TILE, (column + 1) * _TILE)
             found += _prove(cells, tiles, seed, floor_rows, sums, boxes[found], spectra[found])
     seeds = _weak_seeds(tiles, floor_rows)

@@ -2,6 +2,7 @@
 """What the burst model sees: 2x2048 levelled baseband samples, and measurements of a longer excerpt."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -53,7 +54,7 @@ _SPANS = tuple((part.start, part.stop) for part in (_SHAPE, _ENVELOPE, _PREFIX, 
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _sum(values: Floats) -> float:
+def _sum(values: Floats) -> Any:
     total = np.float32(0)
     for index in range(len(values)):
         total += values[index]
@@ -61,7 +62,7 @@ def _sum(values: Floats) -> float:
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _dot(one: Floats, other: Floats) -> float:
+def _dot(one: Floats, other: Floats) -> Any:
     total = np.float32(0)
     for index in range(min(len(one), len(other))):
         total += one[index] * other[index]
@@ -124,7 +125,7 @@ def _shape_and_filter(spectrum: Samples, passband_bins: int, shape: Floats, padd
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _envelope(power: Floats, result: Floats) -> None:
-    """Its unevenness, its course in time, and the steadiest and least steady part: a reference symbol is steady."""
+    """Its unevenness, its course, and its steadiest and least steady part. Reference symbols are steady."""
     _unevenness(power, result[:_ENVELOPE_SCALES])
     least, most = 3.0, 1.0
     for part in range(_PROFILE_PARTS):
@@ -171,12 +172,12 @@ def _prefixes(i: Floats, q: Floats, power: Floats, rate_hz: float, result: Float
                 both_powers += power[early] + power[late]
                 products += power[early] * power[late]
             size = (real + last_real) ** 2 + (imaginary + last_imaginary) ** 2
-            best = max(best, size / (both_powers + last_power + 0.1 * half) ** 2)
-            last_real, last_imaginary, last_power = real, imaginary, both_powers
+            best = max(best, float(size / (both_powers + last_power + 0.1 * half) ** 2))
+            last_real, last_imaginary, last_power = float(real), float(imaginary), float(both_powers)
             total_real, total_imaginary, spread = (
-                total_real + real,
-                total_imaginary + imaginary,
-                spread + products,
+                total_real + last_real,
+                total_imaginary + last_imaginary,
+                spread + float(products),
             )
         overall = math.hypot(total_real, total_imaginary)
         result[3 * kind] = math.sqrt(overall / count)
@@ -192,7 +193,7 @@ def _turns(i: Floats, q: Floats, work: Floats, result: Floats) -> None:
     for index in range(count):
         turn[index] /= np.sqrt(real[index] * real[index] + turn[index] * turn[index] + np.float32(0.01))
     histogram = result[len(_TURN_LAGS) :]
-    below_last = 0
+    below_last = np.int32(0)
     for step in range(_TURN_BINS):
         edge, below = np.float32(2 * (step + 1) / _TURN_BINS - 1), np.int32(0)
         for index in range(count):

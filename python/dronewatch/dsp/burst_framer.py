@@ -75,6 +75,11 @@ class BurstFramer:
 
     tensor_size = TENSOR_SIZE
     shape = (TENSOR_SIZE,)
+    _side: int
+    _first_row: int
+    _transformed_rows: int
+    _filled: int
+    _zero_s: float
 
     def __init__(self, sample_rate_hz: float, centers_hz: Sequence[float], confirm: bool = True) -> None:
         if not SAMPLE_RATES_HZ[0] <= sample_rate_hz <= SAMPLE_RATES_HZ[1]:

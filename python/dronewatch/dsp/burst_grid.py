@@ -92,7 +92,7 @@ class BurstGrid:
         self.columns = len(self.column_hz)
         # Alternating signs put the lowest frequency in the first bin.
         self._window = np.repeat(
-            _tapered_window(self.fft_size) * np.resize(np.float32([1, -1]), self.fft_size), 2
+            _tapered_window(self.fft_size) * np.resize(np.array([1, -1], np.float32), self.fft_size), 2
         )
 
     def _bins_of(self, band: int) -> range:

@@ -81,7 +81,7 @@ def steady_candidates(floor: Floats, held: HeldSamples, time_s: float) -> list[t
 
 
 def is_steady_signal(piece: Burst, pooled: Floats, floor: Floats, held: HeldSamples) -> bool:
-    """Whether the piece is more than noise even where it is quietest. `pooled` and `floor` are its columns."""
+    """Whether the piece is more than noise even at its quietest. `pooled` and `floor` are its columns."""
     row_s = POOLED_ROWS * held.grid.frame_s
     line = np.einsum("rc,c->r", pooled, 1 / floor) / len(floor)
     rows = min(round(max(_STRETCH_S, 800 / piece.bandwidth_hz) / row_s), len(line))

@@ -17,5 +17,5 @@ def _plan(shape: tuple[int, ...], inverse: bool, thread: int) -> pyfftw.FFTW:
 
 
 def fft_plan(*shape: int, inverse: bool = False) -> pyfftw.FFTW:
-    """This thread's unscaled transform of the last axis: fill `input_array`, `execute()`, read `output_array`."""
+    """This thread's unscaled transform of the last axis, from `input_array` to `output_array`."""
     return _plan(shape, inverse, get_ident())

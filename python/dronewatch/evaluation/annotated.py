@@ -28,12 +28,10 @@ def _confusion(answers: Iterable[tuple[str, str]]) -> dict[str, dict[str, int]]:
 
 
 def score_annotated(stream: SampleStream, name: str, run: Runner, card: ModelCard) -> Figures:
-    """The model's label for each annotated burst, and the monitor's alerts beside the links that were there."""
+    """The model's label for each annotated burst, and the alerts beside the links that were there."""
     annotations = stream.annotations
     if not annotations and not name.startswith("scene:"):
-        raise InputError(
-            f"{name} has no labelled annotations. Give annotated SigMF, or a folder of FOLDER/<label>/ recordings."
-        )
+        raise InputError(f"{name} has no labelled annotations. Give annotated SigMF, or a labelled folder.")
     outcome = run(stream)
     matches = match_annotations(annotations, outcome.detections)
     answers = [

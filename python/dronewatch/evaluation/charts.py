@@ -67,6 +67,7 @@ def draw(results: Results, path: Path) -> None:
         if all(figures.get("by_snr_db") for figures in by_model.values()):
             panels.append((subject, partial(_curves, by_model)))
         for model, figures in by_model.items():
+            painter: Callable[[Axes], None]
             if figures.get("confusion"):
                 painter = partial(_table, figures["confusion"])
             else:

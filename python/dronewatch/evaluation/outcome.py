@@ -11,7 +11,7 @@ from dronewatch.stream import SampleStream
 
 @dataclass
 class Outcome:
-    """`names` has every label that each alert bore. `known_s` is how far the stream had been judged when it started."""
+    """By alert: `names` has every label that it bore, and `known_s` the signal time at which it came out."""
 
     detections: list[Detection] = field(default_factory=list)
     starts: list[Alert] = field(default_factory=list)

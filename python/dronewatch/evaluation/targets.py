@@ -50,7 +50,7 @@ def naming(
 ) -> Figures:
     """Which control link, if any, is in 75 ms of 40 MHz? `count` windows for each class and SNR.
 
-    Half of all windows hold traffic. The `link_alone` figures leave out those in which a link shares the band.
+    Half of all windows hold traffic. The `link_alone` figures leave out those where it meets a link.
     """
     answers = []
     for seed, snr_db, label in bench.cases(count, snrs_db, trials.NAMING_CLASSES):
@@ -78,7 +78,7 @@ def naming(
 
 
 def weak(bench: Bench, count: int) -> Figures:
-    """Does half a second of a hopper at -15 dB give exactly one alert, rightly named? `count` for each family."""
+    """Does half a second of a hopper at -15 dB give one alert, rightly named? `count` for each family."""
     right: dict[str, list[bool]] = {label: [] for label in CONTROL_LINKS}
     failures: list[dict[str, Any]] = []
     for seed, label in bench.cases(count, CONTROL_LINKS):

@@ -61,7 +61,8 @@ class ModelCard:
             version = fields.pop("version")
             if version != CARD_VERSION:
                 raise ValueError(f"it has version {version} and this release reads {CARD_VERSION}")
-            return cls(**{key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()})
+            fields.update({key: tuple(value) for key, value in fields.items() if isinstance(value, list)})
+            return cls(**fields)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise InputError(
                 f"the model card cannot be used: {error}. Export the model again, or upgrade dronewatch."

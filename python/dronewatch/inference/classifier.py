@@ -80,7 +80,8 @@ class Classifier:
 
     def detect(self, records: Records) -> list[Detection | Progress]:
         """One event for each record, in order."""
-        rows = iter(self.probabilities(records["tensor"][records["flags"] & PROGRESS == 0]).tolist())
+        tensors = np.asarray(records["tensor"], np.float32)
+        rows = iter(self.probabilities(tensors[np.bitwise_and(records["flags"], PROGRESS) == 0]).tolist())
         events: list[Detection | Progress] = []
         for header, findings in zip(records[_HEADER_FIELDS].tolist(), records["findings"], strict=True):
             time_s, duration_s, center_hz, bandwidth_hz, snr_db, flags = header

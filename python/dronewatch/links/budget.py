@@ -14,6 +14,7 @@ Item = TypeVar("Item")
 
 _SAVED_S = 0.6  # of signal time: how much unspent allowance is kept
 _STARTING_S = 4.0  # of signal time: the allowance that a stream starts with, so that a clip is read whole
+_STARTING_FOR_S = 0.15  # after which the stream is no clip, and what is left of that allowance lapses
 _FORGETTING_S = 1.0
 
 
@@ -30,7 +31,7 @@ class Budget:
         self._balance_s = share * _STARTING_S
         self._rng = np.random.default_rng(0)
         self._time_s: float | None = None
-        self._since_forgetting_s = 0.0
+        self._age_s = self._since_forgetting_s = 0.0
         self._tries: dict[Hashable, float] = {}
 
     def advance(self, time_s: float) -> None:
@@ -38,6 +39,9 @@ class Budget:
         if -_SAVED_S < elapsed_s < 0:  # an earlier burst of the same window, not a new start
             return
         self._time_s = time_s
+        self._age_s += abs(elapsed_s)
+        if self._age_s > _STARTING_FOR_S:
+            self._balance_s = min(self._balance_s, self._capacity_s)
         self._balance_s = max(
             self._balance_s, min(self._balance_s + self._share * abs(elapsed_s), self._capacity_s)
         )

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from statistics import fmean
+from statistics import fmean, median
 
 from dronewatch.labels import UNKNOWN_LINK
 from dronewatch.links.family import Range
@@ -21,7 +21,7 @@ _BLUETOOTH_SLOT_S = 0.625e-3
 _COMMON_GRIDS_S = (1e-3, _BLUETOOTH_SLOT_S)  # USB and LTE keep to the first
 _MAINS_GRIDS_S = (1 / 100, 1 / 120)
 _ROUND_PERIOD_EVIDENCE = 3.0
-_ABSOLUTE_HZ = 250e6  # below this, frequencies are offsets from an unknown centre
+ABSOLUTE_HZ = 250e6  # below this, frequencies are offsets from an unknown centre
 _INDEPENDENT_VERDICTS = 5  # the network errs alike on the packets of one transmitter
 
 _LEAST_NAME_SCORE = 7.0
@@ -78,8 +78,8 @@ class Verdict:
     @property
     def evidence(self) -> str:
         train, channels = self.train, len(self.train.channels())
-        text = f"{train.count} packets of {train.typical.duration_s * 1e3:.2f} ms on a {train.period_s * 1e3:.2f} ms grid"
-        text += f", {channels} channel{'s' * (channels > 1)}"
+        text = f"{train.count} packets of {train.typical.duration_s * 1e3:.2f} ms"
+        text += f" on a {train.period_s * 1e3:.2f} ms grid, {channels} channel{'s' * (channels > 1)}"
         if self.spacing_hz:
             text += f" on a raster {self.spacing_hz / 1e6:g} MHz apart"
         return text + (
@@ -133,11 +133,11 @@ def weigh(train: Train) -> Verdict | None:
         return None
     if pattern.label == UNKNOWN_LINK:
         return Verdict(train, 0.0 if _is_steady_hopper(train) else -1.0)
-    if _keeps_to_few_channels(train):
+    if _keeps_to_few_channels(train) or not _has_the_length(train):
         return None
     center_hz = fmean(packet.center_hz for packet in packets)
     plans = [plan for plan in pattern.plans if plan.low_hz - 15e6 < center_hz < plan.high_hz + 15e6]
-    score = 0.0 if plans or abs(center_hz) < _ABSOLUTE_HZ else -3.0
+    score = 0.0 if plans or abs(center_hz) < ABSOLUTE_HZ else -3.0
     raster, spacing_hz = max(
         (train.raster_evidence(plan.spacing_hz), plan.spacing_hz) for plan in plans or pattern.plans
     )
@@ -171,6 +171,13 @@ def _keeps_to_few_channels(train: Train) -> bool:
     slots = sum(slots for slots, _ in train.hops()) + 1
     is_glimpse = channels == 2 and len(train.members) / slots < 2 * channels / count
     return channels < 3 and count > 2 and not is_glimpse
+
+
+def _has_the_length(train: Train) -> bool:
+    """Many packets fix their length far better than one, and a mouse's are not much shorter than FLRC's."""
+    packets, allowed = train.packets, train.pattern.duration_s
+    doubt_s = 15e-6 + 1.5 * median(each.slack_s for each in packets) / math.sqrt(len(packets))
+    return allowed.low - doubt_s < median(each.duration_s for each in packets) < allowed.high + 2 * doubt_s
 
 
 def _is_steady_hopper(train: Train) -> bool:

@@ -73,7 +73,8 @@ def _patterns_of(label: str, mode: Mode) -> Iterator[Pattern]:
         # Every other slot is the aircraft's, which may be out of earshot.
         doubled = Range(2 * period_s.low, 2 * period_s.high)
         yield replace(plain, period_s=doubled, packets_per_hop=max(mode.packets_per_hop // 2, 1), rarity=3.0)
-    if mode.packets_per_hop > 1:
+    spacing_s = mode.offsets_s[-1] or mode.period_s.high
+    if mode.packets_per_hop > 1 and mode.duration_s.high > 0.35 * spacing_s:
         # The short gaps between the packets of one hop are lost in noise.
         periods = mode.packets_per_hop // len(mode.offsets_s)
         lead_s = (periods - 1) * mode.period_s.high + mode.offsets_s[-1]

@@ -135,7 +135,7 @@ class Train:
         return ordered[:1] + [upper for lower, upper in pairwise(ordered) if not upper.shares_channel(lower)]
 
     def hops(self) -> list[tuple[int, bool]]:
-        """For each packet after the first, how many slots it came after the one before, and whether it hopped."""
+        """For each packet after the first, the slots since the one before, and whether it hopped."""
         phases = len(self.pattern.offsets_s)
         return [
             (

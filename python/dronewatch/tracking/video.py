@@ -10,6 +10,7 @@ from statistics import median
 from dronewatch.events import Detection
 from dronewatch.links.family import Range, load_families
 from dronewatch.tracking.book import AlertBook, Sighting
+from dronewatch.tracking.naming import ABSOLUTE_HZ
 from dronewatch.tracking.packets import Packet
 from dronewatch.tracking.patterns import ANY_HOPPER
 from dronewatch.tracking.trains import Train
@@ -22,6 +23,7 @@ _NARROWEST_HZ = 4e6
 _FAINT_REACH_HZ = 36e6  # of a faint signal, only a lobe may be found
 _FAINT_DB = 4.0
 _LONGEST_BURST_S = 4e-3
+_EDGE_HZ = 10e6
 _SURE_WIFI = 0.95
 _LEAST_ODDS = 22.0
 _LEAST_ODDS_OF_A_CLIP = 7.0
@@ -52,6 +54,12 @@ def _belief(bursts: Sequence[Detection], label: str) -> float:
     )
 
 
+def _is_in_band(burst: Detection) -> bool:
+    """LTE is as wide and keeps to a grid too, but not in the bands that DJI uses."""
+    plans = (plan for mode in load_families()[LABEL].modes for plan in mode.bands)
+    return any(plan.low_hz - _EDGE_HZ <= burst.center_hz <= plan.high_hz + _EDGE_HZ for plan in plans)
+
+
 def _frame_grid(peers: Sequence[Detection]) -> Train | None:
     """A weak burst looks like Wi-Fi 6, but Wi-Fi waits a random time before each packet."""
     latest, *earlier = map(Packet.of, reversed(peers))
@@ -77,6 +85,9 @@ class VideoTracker:
         if detection.bandwidth_hz < _NARROWEST_HZ or detection.probabilities.get("wifi", 0.0) > _SURE_WIFI:
             return
         self._recent.append(detection)
+        is_elsewhere = abs(detection.center_hz) > ABSOLUTE_HZ and not _is_in_band(detection)
+        if is_elsewhere and (detection.snr_db < _FAINT_DB or detection.probabilities[LABEL] < 0.9):
+            return
         if detection.probabilities[LABEL] > _GRID_BELIEF:
             self._weigh(detection, _LEAST_ODDS)
 
@@ -103,7 +114,7 @@ class VideoTracker:
             if (
                 latest.time_s - self._searched_s < _SEARCH_S
                 or len(peers) < _GRID_BURSTS
-                or _belief(peers, "lte") > self._most_lte(latest)
+                or _belief(peers, "lte") > (0.4 if _is_in_band(latest) else 0.1)
             ):
                 return
             # The network needs no help with a strong burst, and a long one may be a step in the gain.
@@ -128,12 +139,6 @@ class VideoTracker:
             self._keys.append(key := object())
         sighting = sighting_of(LABEL, votes, center_hz, bandwidth_hz, evidence)
         self._book.report(key, replace(sighting, confidence=max(sighting.confidence, _LEAST_CONFIDENCE)))
-
-    @staticmethod
-    def _most_lte(burst: Detection) -> float:
-        """LTE keeps to a grid too, but not in the bands that DJI uses."""
-        plans = (plan for mode in load_families()[LABEL].modes for plan in mode.bands)
-        return 0.4 if any(plan.low_hz <= burst.center_hz <= plan.high_hz for plan in plans) else 0.1
 
     @staticmethod
     def _continues(known: Sighting, latest: Detection) -> bool:

@@ -69,7 +69,8 @@ def main(output: Path, scenes: int, epochs: int, seed: int, cache: Path | None, 
         trained_on=f"{len(examples)} bursts of {scenes} simulated scenes; no real recording",
         rejection_threshold=calibration.rejection_threshold,
         details={
-            "command": f"python -m dronewatch_training.bursts {output.name} --scenes {scenes} --epochs {epochs} --seed {seed}"
+            "command": f"python -m dronewatch_training.bursts {output.name} "
+            f"--scenes {scenes} --epochs {epochs} --seed {seed}"
             + (f" --without {without}" if without else ""),
             "simulated_validation_accuracy": round(history[-1].validation_accuracy or 0, 4),
             "simulated_calibration_error": round(calibration.error, 4),

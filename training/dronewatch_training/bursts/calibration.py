@@ -21,7 +21,7 @@ class Calibration:
 
 
 def calibrate(logits: torch.Tensor, labels: Indices) -> Calibration:
-    """The temperature of least loss, and the confidence below which a verdict is more often wrong than not."""
+    """The temperature of least loss, and the confidence below which a verdict is mostly wrong."""
     targets = torch.from_numpy(labels)
     temperature = min(
         np.geomspace(0.5, 4, 61).tolist(),

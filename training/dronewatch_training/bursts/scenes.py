@@ -117,7 +117,7 @@ def training_scene(seed: int) -> Scene:
     if kind < 0.43:
         rate_hz = pick(rng, (rate_hz, 10e6, 14e6, log_uniform(rng, 2e6, 20e6)))
         duration_s = log_uniform(rng, 8e-3, 80e-3) * min(20e6 / rate_hz, 1)
-        emitters = [_emitter(rng, False) for _ in range(rng.integers(1, 3 + min(rate_hz // 4e6, 5)))]
+        emitters = [_emitter(rng, False) for _ in range(rng.integers(1, 3 + min(int(rate_hz // 4e6), 5)))]
         emitters += [_emitter(rng, True) for _ in range(rng.random() < 0.2 and rate_hz >= 10e6)]
     elif kind < 0.90:
         duration_s = log_uniform(rng, 1e-3, 20e-3)
