@@ -90,6 +90,12 @@ def grow(
         moved_columns = abs(left - before[2]) + abs(right - before[3])
         if moved_rows <= (bottom - top) // 16 and moved_columns <= (right - left) // 8:
             break
+    if level > 6:  # the anchor itself may lie just outside a click
+        while bottom - top > 1 and box_level(cells, top, top + 1, left, right)[0] < level / 7:
+            top += 1
+        while bottom - top > 1 and box_level(cells, bottom - 1, bottom, left, right)[0] < level / 7:
+            bottom -= 1
+        level, count = box_level(cells, top, bottom, left, right) if bottom - top < 8 else (level, count)
     return top, bottom, left, right, level, count
 
 

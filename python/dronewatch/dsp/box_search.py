@@ -11,7 +11,7 @@ from dronewatch.arrays import Floats
 from dronewatch.dsp.box_cells import Cells, box_level, column_sums, noise_variance, significance, take_cells
 from dronewatch.dsp.box_growth import grow, skirts
 
-# Digest of the compiled code that this file calls, for numba's cache: 14a7be1a
+# Digest of the compiled code that this file calls, for numba's cache: fb3dc43e
 
 Boxes = NDArray[np.void]
 BOX = np.dtype(

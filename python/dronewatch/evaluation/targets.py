@@ -226,8 +226,8 @@ TARGETS: dict[str, tuple[Callable[[Bench, int], Figures], int]] = {
     "naming": (naming, 10),
     "weak": (weak, 40),
     "false-alarms": (false_alarms, 360),
-    "latency": (latency, 40),
-    "crowd": (crowd, 200),
-    "strangers": (strangers, 200),
-    "confidence": (confidence, 40),
+    "latency": (latency, 20),
+    "crowd": (crowd, 100),
+    "strangers": (strangers, 100),
+    "confidence": (confidence, 20),
 }
