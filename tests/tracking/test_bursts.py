@@ -181,3 +181,15 @@ def test_video_transmitters_are_told_apart_by_frequency():
 def test_a_named_drone_does_not_hide_a_nameless_one_at_another_level():
     stranger = replace(proof("dji_droneid", 0.3), snr_db=6.0)
     assert len(started(track([proof("dji_droneid", 0.1, serial="A"), stranger]))) == 2
+
+
+def test_one_channel_heard_once_a_round_is_enough():
+    assert started(track(hopper("flysky", 16 * 3.85e-3, 1.3e-3, 0.7e6, spacing_hz=0))) == ["flysky"]
+
+
+def test_spektrum_s_grid_overrules_a_network_that_hears_bluetooth():
+    first, second = (
+        hopper("bluetooth", 22e-3, 1.2e-3, 1e6, 1e6, 0.01 + offset_s, seed=seed)
+        for seed, offset_s in enumerate((0, 4.01e-3))
+    )
+    assert started(track(first + second)) == ["spektrum"]

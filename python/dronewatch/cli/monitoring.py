@@ -14,6 +14,7 @@ from types import FrameType
 
 from rich.console import Console
 
+from dronewatch.cli.opening import source_of
 from dronewatch.cli.setting_types import unknown
 from dronewatch.cli.settings import Settings
 from dronewatch.cli.site_outputs import Tap, site_outputs
@@ -23,7 +24,7 @@ from dronewatch.inference.card import DEFAULT_MODEL
 from dronewatch.inference.classifier import Classifier
 from dronewatch.labels import DECODED_LINKS, UNKNOWN_LINK
 from dronewatch.monitor.flowgraph import POLL_S, Monitor
-from dronewatch.monitor.sources import Source, open_source
+from dronewatch.monitor.sources import Source
 from dronewatch.outputs.ignore import IgnoreList
 from dronewatch.outputs.json_lines import JsonLines
 from dronewatch.outputs.output import Output, fan_out
@@ -79,17 +80,7 @@ class Run:
     """
 
     def __init__(self, settings: Settings, looped: bool = False) -> None:
-        self.source = open_source(
-            settings.source,
-            settings.rate,
-            settings.center,
-            settings.format,
-            gain_db=settings.gain,
-            antenna=settings.antenna,
-            bands=settings.band or (),
-            paced=looped,
-            endless=looped,
-        )
+        self.source = source_of(settings, paced=looped, endless=looped)
         self.model = Classifier(settings.model or DEFAULT_MODEL, settings.provider)
         self.flush_deadline_s = math.inf  # finite once a signal has come
         self._settings = settings

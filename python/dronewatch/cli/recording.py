@@ -17,13 +17,14 @@ from types import FrameType
 import click
 import numpy as np
 
+from dronewatch.cli.opening import source_of
 from dronewatch.cli.settings import Settings
 from dronewatch.dsp.burst_framer import SAMPLE_RATES_HZ, BurstFramer
 from dronewatch.dsp.feeding import frames_of
 from dronewatch.dsp.health import HealthMeter
 from dronewatch.errors import InputError
 from dronewatch.monitor.live import Live
-from dronewatch.monitor.sources import RADIO_PREFIXES, SCENE_PREFIX, Source, open_source
+from dronewatch.monitor.sources import RADIO_PREFIXES, SCENE_PREFIX, Source
 from dronewatch.outputs.wording import advice, printable
 from dronewatch.recordings import open_recording
 from dronewatch.recordings.formats import named_format
@@ -163,16 +164,7 @@ def _holds_a_burst(path: Path) -> bool:
 
 def record(settings: Settings, label: str, seconds: float, folder: Path) -> None:
     _check_label(label)
-    source = open_source(
-        settings.source,
-        settings.rate,
-        settings.center,
-        settings.format,
-        gain_db=settings.gain,
-        antenna=settings.antenna,
-        bands=settings.band or (),
-        endless=True,
-    )
+    source = source_of(settings, endless=True)
     stream: SampleStream = source.make_block().stream
     is_radio = settings.source[0].startswith(RADIO_PREFIXES)
     # 16 bits hold all that a converter gives, in half the space.

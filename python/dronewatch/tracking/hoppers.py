@@ -65,6 +65,7 @@ class HopperTracker:
 
     def __init__(self, book: AlertBook, patterns: Sequence[Pattern]) -> None:
         self._book, self._patterns = book, patterns
+        self._look_alikes = [pattern for pattern in patterns if pattern.label == "spektrum"]
         self._links: list[_Link] = []
         self._pool: deque[Packet] = deque(maxlen=_POOL_PACKETS)
         self._shards = Shards()
@@ -86,22 +87,27 @@ class HopperTracker:
                 if train.extend(packet):
                     self._review(link, train, packet)
                     return
-        if packet.background < 0.9 and not any(
-            is_leftover(packet, train) for link in self._links for train in link.trains
-        ):
+        is_likely = packet.background < 0.8
+        if not (packet.background < 0.9 or self._may_pass_for_bluetooth(packet)):
+            return
+        if not any(is_leftover(packet, train) for link in self._links for train in link.trains):
             self._pool.append(packet)
-            if packet.background < 0.8 and self._may_search(packet.middle_s):
+            if self._may_search(packet.middle_s, reserve=0 if is_likely else _SEARCH_BURST * 0.9):
                 self._search(packet)
+
+    def _may_pass_for_bluetooth(self, packet: Packet) -> bool:
+        """Spektrum's GFSK has Bluetooth's rate and width, so that only its grid may give it away."""
+        return packet.detection.label == "bluetooth" and any(each.fits(packet) for each in self._look_alikes)
 
     def advance(self) -> None:
         self._links = [link for link in self._links if link in self._book]
         while self._pool and self._pool[0].middle_s < self._book.now_s - _MEMORY_S:
             self._pool.popleft()
 
-    def _may_search(self, time_s: float) -> bool:
+    def _may_search(self, time_s: float, reserve: float) -> bool:
         earned = max(time_s - self._searched_s, 0) * _SEARCHES_PER_S
         self._searches_left, self._searched_s = min(self._searches_left + earned, _SEARCH_BURST), time_s
-        if self._searches_left < 1:
+        if self._searches_left < 1 + reserve:
             return False
         self._searches_left -= 1
         return True

@@ -19,6 +19,8 @@ _PERIOD_SPREAD = 3.2
 _DURATION_SPREAD = 3.5
 _BLUETOOTH_SLOT_S = 0.625e-3
 _COMMON_GRIDS_S = (1e-3, _BLUETOOTH_SLOT_S)  # USB and LTE keep to the first
+_SLOWEST_MOUSE_S = 8.1e-3
+_SURE_BELIEF = 0.8
 _MAINS_GRIDS_S = (1 / 100, 1 / 120)
 _ROUND_PERIOD_EVIDENCE = 3.0
 ABSOLUTE_HZ = 250e6  # below this, frequencies are offsets from an unknown centre
@@ -95,10 +97,26 @@ def _specificity(spread: float, allowed: Range) -> float:
     return math.log(spread / math.log(allowed.high / allowed.low))
 
 
+def _is_one_channel_of_a_cycle(train: Train, periods: int) -> bool:
+    """A narrow receiver may hear a single channel, once in each round of the hop set."""
+    pattern = train.pattern
+    is_a_round = any(
+        periods * len(pattern.offsets_s) == plan.count for plan in pattern.plans if plan.count > 2
+    )
+    return (
+        is_a_round
+        and pattern.is_exact
+        and len(train.members) >= 5
+        and train.belief(pattern.label) > _SURE_BELIEF
+    )
+
+
 def _has_longer_period(train: Train) -> bool:
     """Whether the packets keep to every second, third or fifth slot more than chance would have them do."""
     periods = {member.period for member in train.members}
     common = math.gcd(*(period - min(periods) for period in periods))
+    if _is_one_channel_of_a_cycle(train, common):
+        return False
     if (len(periods) - 1) * math.log(max(common, 1)) > 3.5:
         return True
     return len(periods) >= 10 and any(
@@ -145,7 +163,7 @@ def weigh(train: Train) -> Verdict | None:
     nominal_s = sum(pattern.period_s) / 2 if pattern.is_exact else train.period_s
     if any(_is_on_grid(nominal_s, grid_s, 5e-4) for grid_s in _COMMON_GRIDS_S):
         period = min(period, _ROUND_PERIOD_EVIDENCE)
-        ruled_out = 0.0
+        ruled_out = ruled_out if nominal_s > _SLOWEST_MOUSE_S else 0.0
     network = math.log((train.belief(pattern.label) / (1 - 0.8 * ruled_out) + 0.02) / 0.12) * min(
         len(packets), _INDEPENDENT_VERDICTS
     )
@@ -170,7 +188,14 @@ def _keeps_to_few_channels(train: Train) -> bool:
     channels, count = len(train.channels()), min(plan.count for plan in train.pattern.plans)
     slots = sum(slots for slots, _ in train.hops()) + 1
     is_glimpse = channels == 2 and len(train.members) / slots < 2 * channels / count
-    return channels < 3 and count > 2 and not is_glimpse
+    # DJI's uplink is too like LTE's synchronisation block for the network's word to do.
+    is_plain = (
+        len(train.members) >= 5
+        and train.pattern.label != "dji_control"
+        and train.belief(train.pattern.label) > _SURE_BELIEF
+    )
+    hops_away = channels == 2 or len(train.members) / slots < 2 / count
+    return channels < 3 and count > 2 and not is_glimpse and not (is_plain and hops_away)
 
 
 def _has_the_length(train: Train) -> bool:
