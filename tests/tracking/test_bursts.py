@@ -193,3 +193,13 @@ def test_spektrum_s_grid_overrules_a_network_that_hears_bluetooth():
         for seed, offset_s in enumerate((0, 4.01e-3))
     )
     assert started(track(first + second)) == ["spektrum"]
+
+
+@pytest.mark.parametrize(("period_s", "alerts"), [(5e-3, ["dji_video"]), (102.4e-3, [])])
+def test_faint_bursts_that_look_like_wifi_are_video_only_on_a_frame_grid(period_s, alerts):
+    doubtful = dict.fromkeys(CARD.labels, 0.0) | {"wifi": 0.7, "dji_video": 0.3}
+    bursts = [
+        replace(burst("wifi", time_s, 1.9e-3, width_hz=10e6, snr_db=-2), probabilities=doubtful)
+        for time_s in np.arange(0.01, 2, period_s)
+    ]
+    assert started(track(bursts, 2.1)) == alerts

@@ -33,6 +33,7 @@ _SEARCH_S = 0.02
 _GRID_BURSTS = 10
 _GRID_SURPRISE = 16.0
 _GRID_SPAN_S = 0.08
+_SPARSEST_FRAMES = 3.5
 _GRID_BELIEF = 0.15
 _MOST_WEIGHT = 4.0  # log odds that one burst can add
 
@@ -64,12 +65,11 @@ def _frame_grid(peers: Sequence[Detection]) -> Train | None:
     """A weak burst looks like Wi-Fi 6, but Wi-Fi waits a random time before each packet."""
     latest, *earlier = map(Packet.of, reversed(peers))
     train = Train.find(_FRAMES, [latest, *(each for each in earlier if each.is_like(latest))])
-    is_sure = train and len(train.members) >= _GRID_BURSTS and train.surprise > _GRID_SURPRISE
-    return (
-        train
-        if train and is_sure and train.span_s > _GRID_SPAN_S and train.belief(LABEL) > _GRID_BELIEF
-        else None
-    )
+    if not train or len(train.members) < _GRID_BURSTS or train.surprise < _GRID_SURPRISE:
+        return None
+    # Video fills most of its frames. Beacons, 102.4 ms apart, would fill a fifth of a 20.48 ms grid.
+    is_dense = train.usual_gap_s < _SPARSEST_FRAMES * train.period_s
+    return train if is_dense and train.span_s > _GRID_SPAN_S and train.belief(LABEL) > _GRID_BELIEF else None
 
 
 class VideoTracker:
