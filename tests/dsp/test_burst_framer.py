@@ -9,7 +9,7 @@ from dronewatch.dsp.burst_grid import BurstGrid
 from dronewatch.dsp.burst_samples import HeldSamples
 from dronewatch.dsp.records import PROGRESS, TRUNCATED
 from dronewatch.errors import InputError
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 RATE_HZ = 10e6
@@ -48,6 +48,8 @@ def bursts_of(*bands, above_db=0, **keywords):
     st.floats(0.6e6, 4e6),
     st.floats(10, 40),
 )
+@example(0.07797267, 3.75e-3, 0, 2.548e6, 40)
+@example(0.074, 8e-3, 2.16e6, 0.6e6, 37.8)
 def test_a_burst_anywhere_is_found_once_and_measured(time_s, duration_s, offset_hz, width_hz, snr_db):
     (burst,) = bursts_of(add_burst(noise(0.115), time_s, duration_s, offset_hz, width_hz, snr_db), above_db=4)
     assert burst["time_s"] == pytest.approx(time_s, abs=40e-6)

@@ -59,6 +59,18 @@ def _is_detail(host: np.void, part: np.void, bin_hz: float) -> bool:
 
 
 @njit(cache=True, nogil=True)
+def _is_halo(host: np.void, part: np.void) -> bool:
+    """Around the start or end of a very strong burst, its click and skirts make a faint box of their own."""
+    if part["level"] > min(8, host["level"] / 500):
+        return False
+    top, bottom = part["top"] - 1, part["bottom"] + 1
+    holds_edge = top <= host["top"] <= bottom or top <= host["bottom"] <= bottom
+    overlaps = part["left"] < host["right"] and host["left"] < part["right"]
+    is_snug = part["right"] - part["left"] <= 6 * (host["right"] - host["left"])
+    return holds_edge and (part["bottom"] - part["top"] <= 6 or (overlaps and is_snug))
+
+
+@njit(cache=True, nogil=True)
 def _is_echo(host: np.void, part: np.void, bin_hz: float) -> bool:
     """Splatter, a key click or the mirror image of a much stronger burst."""
     rows = part["bottom"] - part["top"]
@@ -151,7 +163,7 @@ def merge_boxes(boxes: Boxes, spectra: Floats, floor: Floats, bin_hz: float) -> 
                     _append(host, spectra[host_index], part, spectra[part_index])
                 elif not growing and _is_detail(host, part, bin_hz):
                     _absorb(host, spectra[host_index], part)
-                elif growing or not _is_echo(host, part, bin_hz):
+                elif growing or not (_is_echo(host, part, bin_hz) or _is_halo(host, part)):
                     continue
                 hosts[part_index] = host_index
     for index in range(len(boxes)):
