@@ -31,6 +31,7 @@ from dronewatch.stream import Chunk
 POLL_S = 0.05
 DRAIN_S = 0.5  # after an interrupt or a fault, how long the frames on their way may take
 JOIN_S = 0.3
+SELF_END_S = 5.0
 IDLE_STEP_S = 0.5  # how often time moves on while a radio is silent
 LINGER_CONFIDENCE = 0.9  # of a burst with a drone's label, for a scanner to stay with it
 _HEALTH_MARGIN_S = 1e-3
@@ -129,11 +130,15 @@ class Monitor:
             if self._source.live:
                 self._source.live.start(self._warm_up)
             yield from self._batches()
+            # GNU Radio can crash if it is stopped just as it joins its threads, so let it end by itself.
+            if self._complete:
+                self._waiter.join(SELF_END_S)
         finally:
             self._collector.abandoned = True
             if self._source.live:
                 self._source.live.close()
-            self._top.stop()
+            if self._waiter.is_alive():
+                self._top.stop()
             self._waiter.join(JOIN_S if self._interrupted or self._fault else 3 * JOIN_S)
             if not self.is_stuck:
                 self._framer.release()
