@@ -1,13 +1,12 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Hands each burst, in order of time, to the tracker that can judge it."""
 
-from collections.abc import Mapping
 from functools import partial
 
 from dronewatch.events import Alert, Detection, Progress
 from dronewatch.inference.card import ModelCard
 from dronewatch.labels import DRONE_WAVEFORMS
-from dronewatch.links.family import Family, load_families
+from dronewatch.links.family import load_families
 from dronewatch.tracking.hoppers import HopperTracker
 from dronewatch.tracking.own import OwnLabelBook, OwnLabelTracker
 from dronewatch.tracking.patterns import hop_patterns
@@ -20,10 +19,8 @@ _UPLINK_VOTES = 16
 
 
 class BurstTracker:
-    """`families` stands in for the shipped link files."""
-
-    def __init__(self, card: ModelCard, families: Mapping[str, Family] | None = None) -> None:
-        families = load_families() if families is None else families
+    def __init__(self, card: ModelCard) -> None:
+        families = load_families()
         built_in = {*DRONE_WAVEFORMS, *families} - set(card.own_labels)
         own_labels = [label for label in card.drone_labels if label not in built_in]
         self._book = book = OwnLabelBook(own_labels)
