@@ -14,14 +14,10 @@ def test_every_drone_waveform_has_a_file_with_sources():
     assert all(family.sources and family.modes for family in load_families().values())
 
 
-def test_packets_fit_their_period_and_channels_their_raster():
+def test_channels_fit_their_raster():
     for mode in (mode for family in load_families().values() for mode in family.modes):
-        assert mode.offsets_s[-1] + mode.duration_s.high <= mode.period_s.low, mode.name
-        if mode.reply:
-            assert mode.reply.offset_s.high + mode.reply.duration_s.high <= mode.period_s.low, mode.name
         for plan in mode.bands:
             assert plan.centers_hz[-1] == pytest.approx(plan.high_hz, abs=1), mode.name
-            assert plan.count <= len(plan.centers_hz), mode.name
 
 
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):
@@ -37,6 +33,14 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         ("period_s = 9e-3", "", "lacks 'period_s'"),
         ("period_s = 9e-3", "period_s = [9e-3, 8e-3]", "low to high"),
         ("period_s = 9e-3", "period_s = 9 ms", "not valid"),
+        ("period_s = 9e-3", "period_s = 9e-3\npacket_per_hop = 2", "no key 'packet_per_hop'"),
+        ("period_s = 9e-3", "period_s = 9e-6", "end within its period_s"),
+        ("period_s = 9e-3", "period_s = 9e-3\npackets_per_hop = 0", "above 0"),
+        ('["gfsk"]', '["msk"]', "modulations from fsk, gfsk"),
+        ('["gfsk"]', '"gfsk"', "a list of modulations"),
+        ('["gfsk"]', '["lora"]', "lacks 'preamble_symbols'"),
+        ("count = 47", "count = 470", "at least its count"),
+        ("spacing_hz = 1.5e6", "spacing_hz = 0", "at least its count"),
     ],
 )
 def test_a_bad_file_is_refused(tmp_path, old, new, message):

@@ -13,6 +13,18 @@ from dronewatch.errors import InputError
 FORMAT_VERSION = 1
 FAMILY_FOLDER = Path(__file__).with_name("families")
 
+_FSK_KEYS = ("bit_rate_hz", "deviation_hz", "preamble_bits", "sync_bits")
+_DSSS_KEYS = ("chip_rate_hz", "deviation_hz", "chips_per_bit")
+MODULATION_KEYS = {
+    "fsk": _FSK_KEYS,
+    "gfsk": _FSK_KEYS,
+    "dsss_fsk": _DSSS_KEYS,
+    "dsss_psk": _DSSS_KEYS,
+    "lora": ("spreading_factor", "preamble_symbols"),
+    "ofdm": ("subcarrier_spacing_hz", "carriers"),
+    "fm_video": (),
+}
+
 
 class Range(NamedTuple):
     """Equal ends mean that the value is known exactly."""
@@ -70,6 +82,12 @@ class Family:
     sources: tuple[str, ...]
     modes: tuple[Mode, ...]
 
+    @property
+    def centers_hz(self) -> list[float]:
+        """Of every channel plan in turn."""
+        plans = dict.fromkeys(plan for mode in self.modes for plan in mode.bands)
+        return [center_hz for plan in plans for center_hz in plan.centers_hz]
+
 
 @cache
 def load_families() -> dict[str, Family]:
@@ -85,6 +103,8 @@ def read_family(path: Path) -> Family:
             raise ValueError(f"format_version must be {FORMAT_VERSION}")
         plans = {name: ChannelPlan(**plan) for name, plan in table["bands"].items()}
         modes = tuple(_mode(table.get("common", {}) | mode, plans) for mode in table["modes"])
+        for mode in modes:
+            _check(mode)
         return Family(path.stem, table["title"], tuple(table["sources"]), modes)
     except KeyError as error:
         raise InputError(f"link file {path} lacks {error}; docs/link-families.md lists the keys") from error
@@ -106,6 +126,25 @@ def _mode(table: dict[str, Any], plans: dict[str, ChannelPlan]) -> Mode:
         modulations=tuple(table.pop("modulations")),
         parameters={name: _range(value) for name, value in table.items()},
     )
+
+
+def _check(mode: Mode) -> None:
+    """A slip in a file would otherwise show only in the middle of a training run, or not at all."""
+    if not mode.modulations or not set(mode.modulations) <= set(MODULATION_KEYS):
+        raise ValueError(f"give mode {mode.name} a list of modulations from {', '.join(MODULATION_KEYS)}")
+    if unknown := set(mode.parameters).difference(*MODULATION_KEYS.values()):
+        raise ValueError(f"there is no key {min(unknown)!r}; docs/link-families.md lists the keys")
+    if missing := {key for name in mode.modulations for key in MODULATION_KEYS[name]} - set(mode.parameters):
+        raise KeyError(min(missing))
+    if not min(mode.duration_s.low, mode.bandwidth_hz.low, mode.packets_per_hop) > 0:
+        raise ValueError(f"give mode {mode.name} a duration_s, bandwidth_hz and packets_per_hop above 0")
+    ends_s = [offset_s + mode.duration_s.high for offset_s in mode.offsets_s]
+    ends_s += [mode.reply.offset_s.high + mode.reply.duration_s.high] if mode.reply else []
+    if max(ends_s) > mode.period_s.low:
+        raise ValueError(f"the packets of mode {mode.name} must end within its period_s")
+    for plan in mode.bands:
+        if not (plan.spacing_hz > 0 and 1 <= plan.count <= len(plan.centers_hz)):
+            raise ValueError(f"the channels of {plan} must number at least its count")
 
 
 def _reply(offset_s: Any, duration_s: Any, every: Any = 1, shift_hz: float = 0.0) -> Reply:
