@@ -64,7 +64,7 @@ def test_a_mode_keeps_to_its_link_file(label, mode):
 
 @pytest.mark.parametrize("name", TRANSMITTERS)
 def test_transmissions_come_in_order_and_repeat_exactly(name):
-    band = Band(910e6, 20e6) if name == "crossfire" else ISM
+    band = Band(load_families()[name].centers_hz[0], 100e6) if name in CONTROL_LINKS else ISM
     for seed in range(4):
         sent = send(name, 100, seed, band)
         assert np.all(np.diff([each.start_s for each in sent]) > 0)

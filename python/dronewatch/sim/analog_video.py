@@ -11,16 +11,12 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from dronewatch.arrays import Floats
+from dronewatch.links.family import load_families
 from dronewatch.links.video import LINE_RATES_HZ
-from dronewatch.sim.draws import log_uniform, pick_mode
-from dronewatch.sim.droneid import channel_or_anywhere
+from dronewatch.sim.draws import channel_or_anywhere, log_uniform, pick_mode
 from dronewatch.sim.modulation import frequency_modulate, phasors
 from dronewatch.sim.transmission import Band, Transmission, Waveform
 
-CHANNELS_HZ = (
-    1e6
-    * np.r_[5725:5866:20, 5733:5867:19, 5645:5706:20, 5885:5946:20, 5740:5881:20, 5658:5918:37, 5362:5622:37]
-)
 _SYNC_LEVEL = -0.4  # blanking is 0 and white is 1
 _SYNC_US, _BURST_US, _PICTURE_US = 4.7, (5.4, 7.8), (9.8, 62.2)
 _FRAMES_PER_VIEW = 8  # the camera moves this seldom, so that a scene can reuse the pieces in between
@@ -77,7 +73,8 @@ def analog_video(
 ) -> Iterator[Transmission]:
     """An FPV transmitter. `standard` is "ntsc" or "pal"; `deviation_hz` spans from sync tip to white."""
     standard = pick_mode(rng, list(_STANDARDS), standard)
-    center_hz = channel_or_anywhere(rng, band, CHANNELS_HZ, 10e6) if center_hz is None else center_hz
+    if center_hz is None:
+        center_hz = channel_or_anywhere(rng, band, load_families()["analog_video"].centers_hz, 10e6)
     radio = _radio(rng, _STANDARDS[standard], deviation_hz or log_uniform(rng, 2.2e6, 11e6))
     return _pieces(rng, radio, _picture(rng, radio), center_hz)
 

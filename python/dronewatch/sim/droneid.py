@@ -6,15 +6,15 @@ from functools import partial
 from itertools import count
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dronewatch.links.droneid import format as droneid
 from dronewatch.links.droneid.message import build_message
-from dronewatch.sim.draws import anywhere_in
+from dronewatch.links.family import load_families
+from dronewatch.sim.draws import Position, channel_or_anywhere, drone_and_pilot
 from dronewatch.sim.modulation import ofdm
 from dronewatch.sim.transmission import Band, Transmission, Waveform
 
-CHANNELS_HZ = 1e6 * np.array([2399.5, 2414.5, 2429.5, 2444.5, 2459.5, 5756.5, 5776.5, 5796.5])
+CHANNELS_HZ = load_families()["dji_droneid"].centers_hz
 _DEVICE_TYPES = {8: (16, 41), 9: (58, 61, 63, 66)}  # by number of symbols
 _SERIAL_LETTERS = list("0123456789ABCDEFGHJKLMNPQRSTUVWXYZ")
 
@@ -41,25 +41,22 @@ def dji_droneid(
     encrypted: bool | None = None,
     serial: str | None = None,
     device_type: int | None = None,
-    position: tuple[float, float] | None = None,
-    pilot_position: tuple[float, float] | None = None,
+    position: Position | None = None,
     period_s: float | None = None,
     first_s: float | None = None,
 ) -> Iterator[Transmission]:
-    """A hovering DJI drone, with 8 or 9 `symbols` a burst. Positions are latitude and longitude.
+    """A hovering DJI drone, with 8 or 9 `symbols` a burst.
 
     One that is given neither a serial nor a position may be `encrypted`, and then sends random bytes.
     """
-    center_hz = (
-        channel_or_anywhere(rng, band, CHANNELS_HZ, droneid.WIDTH_HZ) if center_hz is None else center_hz
-    )
+    if center_hz is None:
+        center_hz = channel_or_anywhere(rng, band, CHANNELS_HZ, droneid.WIDTH_HZ)
     symbols = symbols or (8 if rng.random() < 0.3 else 9)
     if encrypted is None:
         encrypted = serial is None and position is None and rng.random() < 0.25
     serial = serial or "".join(rng.choice(_SERIAL_LETTERS, 14))
     device_type = device_type or int(rng.choice(_DEVICE_TYPES[symbols]))
-    position = position or (rng.uniform(-60, 60), rng.uniform(-170, 170))
-    pilot_position = pilot_position or (position[0] - 0.002, position[1] + 0.001)
+    position, pilot_position = drone_and_pilot(rng, position)
     period_s = period_s or rng.uniform(0.58, 0.66)
     first_s = rng.uniform(0, period_s) if first_s is None else first_s
     duration_s = (sum(droneid.PREFIXES[-symbols:]) + symbols * droneid.FFT_SIZE) / droneid.RATE_HZ
@@ -74,11 +71,3 @@ def dji_droneid(
         yield Transmission(
             "dji_droneid", first_s + number * period_s, duration_s, center_hz, droneid.WIDTH_HZ, modulate
         )
-
-
-def channel_or_anywhere(
-    rng: np.random.Generator, band: Band, channels_hz: NDArray[np.floating], width_hz: float
-) -> float:
-    """One of the usual channels, or any place in a band that holds none of them whole."""
-    heard = channels_hz[abs(channels_hz - band.center_hz) <= (band.width_hz - width_hz) / 2]
-    return float(rng.choice(heard)) if len(heard) else anywhere_in(rng, band, width_hz)

@@ -27,10 +27,8 @@ def _zigbee_packet(payload_bytes: int, ramp_s: float, rng: np.random.Generator) 
     chips = 2.0 * ZIGBEE_CHIPS[np.concatenate([header, rng.integers(16, size=2 * payload_bytes)])].ravel() - 1
     pulse = np.sin(np.pi * np.arange(12) / 12)
     samples = np.zeros(6 * len(chips) + 6, np.complex64)
-    samples.real[:-6], samples.imag[6:] = (
-        np.outer(chips[::2], pulse).ravel(),
-        np.outer(chips[1::2], pulse).ravel(),
-    )
+    samples.real[:-6] = np.outer(chips[::2], pulse).ravel()
+    samples.imag[6:] = np.outer(chips[1::2], pulse).ravel()
     return modulation.ramped(Waveform(samples, 12e6), ramp_s)
 
 

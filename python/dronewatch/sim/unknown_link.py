@@ -7,11 +7,11 @@ import numpy as np
 
 from dronewatch.labels import UNKNOWN_LINK
 from dronewatch.links.family import ChannelPlan, Mode, Range, Reply, load_families
+from dronewatch.sim.bluetooth import SLOT_S
 from dronewatch.sim.draws import log_uniform, pick, pick_mode
-from dronewatch.sim.drone_links import hopper
+from dronewatch.sim.drone_links import hopper, plans_heard
 from dronewatch.sim.transmission import Band, Transmission
 
-_BLUETOOTH_SLOT_S = 625e-6
 _GRAUPNER_HOTT = Mode(
     name="hott",
     hopping=True,
@@ -35,8 +35,9 @@ MODES = ("hott", "fsk", "gfsk", "dsss_fsk", "dsss_psk", "lora", "ofdm")
 
 def unknown_link(rng: np.random.Generator, band: Band, *, mode: str | None = None) -> Iterator[Transmission]:
     """Graupner HoTT, or an invented link of the given modulation."""
-    hears_hott = band.low_hz < 2478e6 and band.high_hz > 2404e6
-    name = pick_mode(rng, MODES if hears_hott or mode else MODES[1:], mode)
+    # Once a link file describes HoTT, calling it unknown would teach the model two names for it.
+    draws_hott = plans_heard(_GRAUPNER_HOTT, band) and "hott" not in load_families()
+    name = pick_mode(rng, MODES if draws_hott or mode else MODES[1:], mode)
     chosen = _GRAUPNER_HOTT if name == "hott" else _invent(rng, band, name)
     return hopper(rng, band, UNKNOWN_LINK, chosen)
 
@@ -90,7 +91,7 @@ def _invent(rng: np.random.Generator, band: Band, modulation: str) -> Mode:
 
 def _is_taken(period_s: float, duration_s: float, width_hz: float) -> bool:
     """Whether a known link, or Bluetooth, has about this timing and shape."""
-    slots = period_s / _BLUETOOTH_SLOT_S
+    slots = period_s / SLOT_S
     return abs(slots - round(slots)) < 0.05 or any(
         0.97 * mode.period_s.low <= period_s <= 1.03 * mode.period_s.high
         and 0.7 * mode.duration_s.low <= duration_s <= 1.4 * mode.duration_s.high

@@ -10,7 +10,7 @@ import numpy as np
 from dronewatch.links.wifi import frames, ofdm_format
 from dronewatch.links.wifi.frames import BEACON_PERIOD_S
 from dronewatch.links.wifi.remote_id import build_element
-from dronewatch.sim.draws import log_uniform, pick_mode
+from dronewatch.sim.draws import Position, drone_and_pilot, log_uniform, pick_mode
 from dronewatch.sim.transmission import Band, Transmission
 from dronewatch.sim.wifi_phy import Packet, dsss_packet, he_packet, ht_packet, legacy_packet
 
@@ -85,18 +85,16 @@ def remote_id(
     center_hz: float | None = None,
     serial: str | None = None,
     address: str | None = None,
-    position: tuple[float, float] | None = None,
-    pilot_position: tuple[float, float] | None = None,
+    position: Position | None = None,
     megabits: int | None = None,
     period_s: float = BEACON_PERIOD_S,
     first_s: float | None = None,
 ) -> Iterator[Transmission]:
-    """Remote ID beacons, at 1 Mb/s DSSS or a legacy OFDM rate. Positions are latitude and longitude."""
+    """Remote ID beacons, at 1 Mb/s DSSS or a legacy OFDM rate."""
     center_hz = _channel(rng, band) if center_hz is None else center_hz
     serial = serial or f"SIM1F{rng.integers(10**15):015d}"
     sender = _address(address) if address else _local_address(rng)
-    position = position or (rng.uniform(-60, 60), rng.uniform(-170, 170))
-    pilot_position = pilot_position or (position[0] - 0.002, position[1] + 0.001)
+    position, pilot_position = drone_and_pilot(rng, position)
     megabits = megabits or (1 if _has_dsss(center_hz) and rng.random() < 0.5 else 6)
     first_s = rng.uniform(0, period_s) if first_s is None else first_s
     height_m = rng.uniform(10, 120)
@@ -196,18 +194,12 @@ def _traffic(rng: np.random.Generator, network: _Network, label: str, duty: floa
     beacon_s, arrival_s, free_s = rng.uniform(0, BEACON_PERIOD_S), arrival_gap_s * rng.uniform(0.01, 1), 0.0
     while True:
         if beacon_s <= max(arrival_s, free_s):
-            exchange, offset_hz, time_s = (
-                [(network.beacon, 0.0)],
-                network.beacon_offset_hz,
-                max(beacon_s, free_s),
-            )
+            exchange, offset_hz = [(network.beacon, 0.0)], network.beacon_offset_hz
+            time_s = max(beacon_s, free_s)
             beacon_s += BEACON_PERIOD_S
         else:
-            exchange, offset_hz, time_s = (
-                network.exchanges[rng.integers(_POOL_SIZE)],
-                0.0,
-                max(arrival_s, free_s),
-            )
+            exchange, offset_hz = network.exchanges[rng.integers(_POOL_SIZE)], 0.0
+            time_s = max(arrival_s, free_s)
             arrival_s += arrival_gap_s * rng.exponential()
         for packet, gain_db in exchange:
             yield send(packet, label, time_s, network.center_hz + offset_hz, gain_db)
@@ -225,14 +217,11 @@ def _back_to_back(rng: np.random.Generator, center_hz: float, address: bytes) ->
     pool = [
         _aggregate(rng, "n20", 1, duration_s) if modern else packet_at(rng, frame, megabits) for _ in range(4)
     ]
-    replies = [packet_at(rng, frames.build_frame(frames.ACK, address), min(megabits, 24))] * (
-        rng.random() < 0.7
-    )
+    reply = packet_at(rng, frames.build_frame(frames.ACK, address), min(megabits, 24))
+    is_answered = rng.random() < 0.7
     gap_s, reply_db, time_s = rng.uniform(1e-6, 16e-6), rng.uniform(-3, 1), 0.0
     while True:
-        for packet, gain_db in [
-            (pool[rng.integers(len(pool))], 0.0),
-            *((reply, reply_db) for reply in replies),
-        ]:
+        exchange = [(pool[rng.integers(len(pool))], 0.0), (reply, reply_db)]
+        for packet, gain_db in exchange if is_answered else exchange[:1]:
             yield send(packet, "wifi", time_s, center_hz, gain_db)
             time_s += packet.duration_s + gap_s * rng.uniform(0.7, 1.3)

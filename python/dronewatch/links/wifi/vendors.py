@@ -56,11 +56,8 @@ def load_vendors() -> Vendors:
     for path in (own, _SHIPPED) if named or own.exists() else (_SHIPPED,):
         try:
             for entry in _entries(path):
-                vendor, model, needs_prefix = (
-                    entry["vendor"],
-                    entry.get("model", ""),
-                    entry.get("needs_prefix", False),
-                )
+                vendor, model = entry["vendor"], entry.get("model", "")
+                needs_prefix = entry.get("needs_prefix", False)
                 makers = {_prefix(text): vendor for text in entry.get("prefixes", [])} | makers
                 products += [
                     Product(vendor, model, _pattern(text), needs_prefix) for text in entry.get("ssids", [])
