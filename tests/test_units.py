@@ -2,7 +2,7 @@
 import click
 import pytest
 from click.testing import CliRunner
-from dronewatch.cli.options import HERTZ, SAMPLE_FORMAT
+from dronewatch.cli.setting_types import HERTZ, SAMPLE_FORMAT
 from dronewatch.errors import InputError
 from dronewatch.recordings.formats import FORMATS
 from dronewatch.units import format_hz, parse_hz
@@ -47,4 +47,4 @@ def test_option_type_gives_status_2():
 
 
 def test_format_option_offers_every_format():
-    assert list(SAMPLE_FORMAT.choices) == list(FORMATS)
+    assert SAMPLE_FORMAT.name.split("|") == list(FORMATS)

@@ -35,6 +35,14 @@ def test_starts_and_names_the_fix_when_numpy_is_broken(shadow):
     assert "--force-reinstall numpy" in result.stdout
 
 
+def test_the_monitor_points_to_the_doctor_when_gnuradio_does_not_load(shadow):
+    shadow("gnuradio", "raise ImportError('damaged')")
+    command = [sys.executable, "-m", "dronewatch", "monitor", "scene:quiet"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
+    assert "damaged. Run `dronewatch doctor`" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("code", "fix"),
     [

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from subprocess import PIPE
 
@@ -11,6 +12,7 @@ import pytest
 from block_kit import loudness_model, noise, with_drone
 from click.testing import CliRunner
 from dronewatch.cli.main import main
+from dronewatch.inference.classifier import Classifier
 
 APP = Path(__file__).parents[2] / "apps" / "drone_monitor.py"
 CONTRACT = {
@@ -79,6 +81,7 @@ def test_a_scene_is_a_source(options):
     ("arguments", "message"),
     [
         (["missing.cf32"], "no file"),
+        (["~no-such-user/clip.cf32"], "no file"),
         (["scene:nowhere"], "no scene"),
         (["scene:quiet", "clip.cf32"], "stands alone"),
         (["clip.cf32", "--rate", "500k"], "valid at 1 MS/s"),
@@ -89,6 +92,35 @@ def test_a_scene_is_a_source(options):
 def test_bad_input_has_status_2(arguments, message, options):
     result = invoke(*options, *arguments)
     assert (result.exit_code, message in result.output) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["monitor scene:quiet --model", "inspect", "evaluate", "train --output a.onnx", "simulate quiet"],
+)
+def test_a_path_that_cannot_be_looked_at_has_status_2(command):
+    result = CliRunner().invoke(main, [*command.split(), "x" * 300], catch_exceptions=False)
+    assert (result.exit_code, "File name too long" in result.output) == (2, True)
+
+
+def test_a_fault_in_a_block_has_status_1_and_no_summary(options, monkeypatch):
+    monkeypatch.setattr(Classifier, "detect", lambda *_: 1 / 0)
+    result = CliRunner().invoke(main, ["monitor", "clip.cf32", "--json", *options])
+    assert (result.exit_code, type(result.exception)) == (1, ZeroDivisionError)
+    assert "summary" not in result.output
+
+
+def test_a_named_pipe_is_stamped_only_with_a_sensor_id(options):
+    def summary(*more):
+        content = Path("clip.cf32").read_bytes()
+        threading.Thread(target=Path("pipe").write_bytes, args=[content], daemon=True).start()
+        return json.loads(
+            invoke("pipe", "--format", "cf32", "--json", *options, *more).output.splitlines()[-1]
+        )
+
+    os.mkfifo("pipe")
+    assert "run" not in summary()
+    assert summary("--sensor-id", "roof")["sensor"] == "roof"
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

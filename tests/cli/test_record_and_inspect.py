@@ -96,7 +96,9 @@ def test_a_full_disk_is_refused_before_anything_is_written(monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=5e8))
     result = record("scene:quiet", seconds=10)
     assert (result.exit_code, "0.80 GB" in result.output) == (2, True)
-    assert not Path("recordings").exists()
+    result = run("simulate", "quiet", "new/scene", "--seconds", 10)
+    assert (result.exit_code, "1.60 GB" in result.output) == (2, True)
+    assert not list(Path().iterdir())
 
 
 @pytest.mark.parametrize("label", ["", "..", "../up", "a/b", ".hidden", "a\nb", " a", "x" * 300])

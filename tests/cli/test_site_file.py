@@ -84,6 +84,7 @@ def test_the_file_as_windows_saves_it(site, encoding):
         ("position = [151.2, -33.8]", "not a position"),
         ('sensor-id = "a/b"', "cannot name a sensor"),
         ("clip-quota = 2", "with a unit"),
+        ('log-size = "0MB"', "not a size"),
         ("[[ignore]]", "a rule needs"),
         ('[[ignore]]\nseriel = "A"', "Did you mean 'serial'?"),
         ('[[ignore]]\nserial = "A"\ngain = 3', "move gain above"),

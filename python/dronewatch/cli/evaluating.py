@@ -22,6 +22,7 @@ from dronewatch.inference.classifier import Classifier
 from dronewatch.monitor import watch
 from dronewatch.monitor.sources import SCENE_PREFIX
 from dronewatch.outputs.plot import check_picture_path
+from dronewatch.outputs.wording import printable
 from dronewatch.recordings import open_recording
 from dronewatch.recordings.labelled import find_labelled
 from dronewatch.sim.scenes import named_scene
@@ -38,6 +39,10 @@ class Request:
     sample_rate_hz: float | None
     center_hz: float | None
 
+    @property
+    def first_seed(self) -> int:
+        return FIRST_TEST_SEED if self.seed is None else self.seed
+
 
 def _scorer(subject: str, request: Request) -> Callable[[Bench], Figures]:
     """Opens the subject now, so that a mistake shows before any long run."""
@@ -51,7 +56,7 @@ def _scorer(subject: str, request: Request) -> Callable[[Bench], Figures]:
     if subject.startswith(SCENE_PREFIX):
         stream = named_scene(
             subject.removeprefix(SCENE_PREFIX),
-            seed=FIRST_TEST_SEED if request.seed is None else request.seed,
+            seed=request.first_seed,
             sample_rate_hz=request.sample_rate_hz,
             centers_hz=None if request.center_hz is None else (request.center_hz,),
         )
@@ -65,9 +70,13 @@ def _scorer(subject: str, request: Request) -> Callable[[Bench], Figures]:
     return lambda bench: score_annotated(stream, subject, bench.run, bench.card)
 
 
-def _with_progress(title: str, cases: Sequence[Any]) -> Iterable[Any]:
+def _title(subject: str) -> str:
+    return f"{subject} (simulated)" if subject.startswith((TARGET_PREFIX, SCENE_PREFIX)) else subject
+
+
+def _with_progress(cases: Sequence[Any]) -> Iterable[Any]:
     console = Console(stderr=True, markup=False)
-    return track(cases, title, console=console, transient=True, disable=not console.is_terminal)
+    return track(cases, "Evaluating", console=console, transient=True, disable=not console.is_terminal)
 
 
 def _run(classifier: Classifier, stream: SampleStream) -> Outcome:
@@ -80,7 +89,7 @@ def _brief(value: Any) -> str:
     if isinstance(value, list):
         more = f"; and {len(value) - _SHOWN_ITEMS} more" if len(value) > _SHOWN_ITEMS else ""
         return "; ".join(map(_brief, value[:_SHOWN_ITEMS])) + more or "none"
-    return f"{value:.3g}" if isinstance(value, float) else repr(str(value))[1:-1]
+    return f"{value:.3g}" if isinstance(value, float) else printable(value)
 
 
 def evaluate(
@@ -89,19 +98,11 @@ def evaluate(
     if plot:
         check_picture_path(plot)
     classifiers = {str(path): Classifier(path) for path in models} or {DEFAULT_MODEL.name: Classifier()}
-    scorers = {
-        f"{each} (simulated)" if each.startswith((TARGET_PREFIX, SCENE_PREFIX)) else each: _scorer(
-            each, request
-        )
-        for each in subjects
-    }
+    scorers = {_title(subject): _scorer(subject, request) for subject in subjects}
     results: dict[str, dict[str, Figures]] = {subject: {} for subject in scorers}
-    first_seed = FIRST_TEST_SEED if request.seed is None else request.seed
     for subject, scorer in scorers.items():
         for name, classifier in classifiers.items():
-            bench = Bench(
-                partial(_run, classifier), classifier.card, first_seed, partial(_with_progress, "Evaluating")
-            )
+            bench = Bench(partial(_run, classifier), classifier.card, request.first_seed, _with_progress)
             results[subject][name] = figures = scorer(bench)
             if not as_json:
                 click.secho(f"{subject}, {name}", bold=True)

@@ -171,7 +171,7 @@ def _printing(settings: Settings, source: Source, sensor: Sensor) -> list[Output
     outputs: list[Output]
     if settings.json:
         # A pipe may well be carrying a recording, whose lines are the same on every run.
-        is_stamped = source.is_live and (settings.sensor_id or "-" not in settings.source)
+        is_stamped = source.is_radio or (source.is_live and settings.sensor_id)
         outputs = [JsonLines(sys.stdout, settings.bursts, sensor.stamp if is_stamped else dict)]
     else:
         outputs = [Terminal(console, settings.bursts, not source.has_centers, source.is_live)]

@@ -2,7 +2,6 @@
 """Writes a labelled recording of any source, and says whether it is fit to train on."""
 
 import itertools
-import shutil
 import signal
 import sys
 import threading
@@ -19,12 +18,13 @@ import numpy as np
 
 from dronewatch.cli.opening import source_of
 from dronewatch.cli.settings import Settings
+from dronewatch.disk import check_space
 from dronewatch.dsp.burst_framer import SAMPLE_RATES_HZ, BurstFramer
 from dronewatch.dsp.feeding import frames_of
 from dronewatch.dsp.health import HealthMeter
 from dronewatch.errors import InputError
 from dronewatch.monitor.live import Live
-from dronewatch.monitor.sources import RADIO_PREFIXES, SCENE_PREFIX, Source
+from dronewatch.monitor.sources import SCENE_PREFIX, Source
 from dronewatch.outputs.wording import advice, printable
 from dronewatch.recordings import open_recording
 from dronewatch.recordings.formats import named_format
@@ -34,7 +34,6 @@ from dronewatch.stream import Chunk, SampleStream
 from dronewatch.units import format_hz
 
 SILENT_RADIO_S = 10.0  # long enough for a stalled radio to be reopened
-SPARE_BYTES = 50_000_000
 _LONGEST_NAME_BYTES = 255
 _POLL_S = 0.1
 _CLEAR_SNR_DB = 2.0  # noise alone gives a few fainter bursts every second
@@ -50,15 +49,6 @@ def _check_label(label: str) -> None:
         raise InputError(
             f"{label!r} cannot be a label, which is also a folder's name. Give a short one with no slash, "
             "no space at either end, and no dot or two underscores in front."
-        )
-
-
-def _check_space(folder: Path, size_bytes: int) -> None:
-    existing = next(each for each in (folder.absolute(), *folder.absolute().parents) if each.exists())
-    if size_bytes + SPARE_BYTES > (free_bytes := shutil.disk_usage(existing).free):
-        raise InputError(
-            f"the recording would take {size_bytes / 1e9:.2f} GB and {free_bytes / 1e9:.2f} GB are free. "
-            "Lower --seconds or --rate, or give a --folder on another disk."
         )
 
 
@@ -96,7 +86,7 @@ class _Recorder:
         self.problems: dict[str, None] = {}
         self.gaps = 0
 
-    def copy(self, stream: SampleStream, sample_count: int, is_radio: bool) -> None:
+    def copy(self, stream: SampleStream, sample_count: int) -> None:
         writer, live = self._writer, self._source.live
         centers_hz = None
         try:
@@ -106,7 +96,7 @@ class _Recorder:
                 for chunk in stream.chunks():
                     if centers_hz is None:
                         writer.start_time = datetime.now(UTC) if live else getattr(stream, "start_time", None)
-                        if live and is_radio:
+                        if live and self._source.is_radio:
                             threading.Thread(target=self._end_on_silence, args=[live], daemon=True).start()
                     self.gaps += chunk.follows_gap and chunk.centers_hz == centers_hz
                     centers_hz, left = chunk.centers_hz, sample_count - writer.sample_count
@@ -162,32 +152,38 @@ def _holds_a_burst(path: Path) -> bool:
     )
 
 
+def _noise_warning(label: str) -> str:
+    if label.lower() == BACKGROUND_LABEL:
+        fix = "Unless the site is that quiet, check the antenna"
+    else:
+        fix = "Check the antenna, the gain and the centre, and that the drone is on"
+    return f"the recording holds nothing but noise. {fix}"
+
+
 def record(settings: Settings, label: str, seconds: float, folder: Path) -> None:
     _check_label(label)
     source = source_of(settings, endless=True)
     stream: SampleStream = source.make_block().stream
-    is_radio = settings.source[0].startswith(RADIO_PREFIXES)
+    is_scene = settings.source[0].startswith(SCENE_PREFIX)
+    is_integer = source.is_radio or is_scene or settings.format in ("cs16", "cs8", "cu8")
     # 16 bits hold all that a converter gives, in half the space.
-    has_converter = is_radio or settings.source[0].startswith(SCENE_PREFIX)
-    sample_format = "cs16" if has_converter or settings.format in ("cs16", "cs8", "cu8") else "cf32"
+    sample_format = "cs16" if is_integer else "cf32"
     asked = max(round(seconds * source.sample_rate_hz), 1)
     wanted = min(asked, stream.sample_count or asked)
-    try:
-        _check_space(folder, wanted * len(source.centers_hz) * named_format(sample_format).sample_bytes)
-        path = _unused_path(folder / label)
-    except OSError as error:
-        raise InputError(f"{folder} cannot be used: {error.strerror}. Choose another --folder.") from error
+    size_bytes = wanted * len(source.centers_hz) * named_format(sample_format).sample_bytes
+    check_space(folder, size_bytes, "Lower --seconds or --rate, or give a --folder on another disk.")
+    path = _unused_path(folder / label)
     writer = SigmfWriter(
         path,
         source.sample_rate_hz,
         sample_format=sample_format,
         full_scale=source.full_scale,
-        description=f"{label}, simulated" if has_converter and not is_radio else label,
+        description=f"{label}, simulated" if is_scene else label,
     )
     recorder, status, fault = _Recorder(source, writer, sample_format), 0, None
     try:
         with _stopping_on_signals(), writer:
-            recorder.copy(stream, wanted, is_radio)
+            recorder.copy(stream, wanted)
     except _Stopped as stopped:
         writer.close()
         status = 128 + stopped.args[0]
@@ -197,7 +193,7 @@ def record(settings: Settings, label: str, seconds: float, folder: Path) -> None
         if not writer.sample_count:
             with suppress(OSError):  # it holds earlier recordings
                 path.parent.rmdir()
-    if is_radio and writer.sample_count < wanted and not (status or fault):
+    if source.is_radio and writer.sample_count < wanted and not (status or fault):
         fault = advice("stalled")
 
     if writer.sample_count:
@@ -211,13 +207,7 @@ def record(settings: Settings, label: str, seconds: float, folder: Path) -> None
             if writer.sample_count < asked:
                 warnings.append(f"the source ended before {seconds:g} s")
             if "no_signal" not in recorder.problems and not _holds_a_burst(writer.meta_path):
-                is_off = label.lower() == BACKGROUND_LABEL
-                warnings.append(
-                    "the recording holds nothing but noise. Unless the site is that quiet, check the antenna"
-                    if is_off
-                    else "the recording holds nothing but noise. Check the antenna, the gain and the centre, "
-                    "and that the drone is on"
-                )
+                warnings.append(_noise_warning(label))
         for warning in warnings:
             click.echo(f"Warning: {warning}.", err=True)
     elif not (status or fault):

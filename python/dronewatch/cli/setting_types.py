@@ -7,16 +7,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import click
 
+from dronewatch.disk import home_path
 from dronewatch.errors import InputError
 from dronewatch.outputs.endpoint import Endpoint, parse_endpoint
 from dronewatch.outputs.ignore import RULE_KEYS, Rule
+from dronewatch.radios.bands import parse_bands
+from dronewatch.units import parse_hz
 
-_BYTES = re.compile(r"(\d+(?:\.\d+)?)\s*([kmgt])(i?)b?", re.IGNORECASE)
+_BYTES = re.compile(r"(\d{1,15}(?:\.\d+)?)\s*([kmgt])(i?)b?", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -95,7 +97,7 @@ def _rule(text: str) -> Rule:
 
 
 def _size_bytes(text: str) -> int:
-    if not (match := _BYTES.fullmatch(text.strip())):
+    if not (match := _BYTES.fullmatch(text.strip())) or not float(match[1]):
         raise InputError(f"{text!r} is not a size: write it with its unit, like 500MB or 2GB")
     return round(float(match[1]) * (1024 if match[3] else 1000) ** ("kmgt".index(match[2].lower()) + 1))
 
@@ -115,15 +117,11 @@ def _listening(text: str) -> Endpoint:
         raise InputError(f"{text!r} is not an address to listen on: write PORT or HOST:PORT") from None
 
 
-def _path(text: str) -> Path:
-    try:
-        return Path(_text(text)).expanduser()
-    except RuntimeError:
-        raise InputError(f"{text!r} starts with the home folder of an unknown user") from None
-
-
+HERTZ = Parsed("hz", parse_hz, (int, float, str), 'a number, or text like "20M"')
+BANDS = Parsed("bands", parse_bands, (str, list, int, float), 'text like "2.4,5.8"')
+SAMPLE_FORMAT = choice("cf32", "cs16", "cs8", "cu8", "cf64")
 TEXT = Parsed("text", _text)
-PATH = Parsed("path", _path)
+PATH = Parsed("path", lambda text: home_path(_text(text)))
 RULE = Parsed("rule", _rule, (str, dict), "a table that starts with [[ignore]]")
 SIZE = Parsed("size", _size_bytes, (str,), 'text with a unit, like "2GB"')
 POSITION = Parsed("lat,lon", _position, (list, str), "two numbers, like [51.4775, -0.4614]")

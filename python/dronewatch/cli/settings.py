@@ -9,12 +9,14 @@ from typing import Any
 
 import click
 
-from dronewatch.cli.options import SAMPLE_FORMAT
 from dronewatch.cli.setting_types import (
+    BANDS,
+    HERTZ,
     LISTENING,
     PATH,
     POSITION,
     RULE,
+    SAMPLE_FORMAT,
     SIZE,
     TEXT,
     Parsed,
@@ -25,11 +27,8 @@ from dronewatch.cli.setting_types import (
 from dronewatch.outputs.endpoint import COT_PORTS, HTTP_PORTS, MQTT_PORTS, Endpoint
 from dronewatch.outputs.ignore import Rule
 from dronewatch.outputs.sensor import check_sensor_id
-from dronewatch.radios.bands import Band, parse_bands
-from dronewatch.units import parse_hz
+from dronewatch.radios.bands import Band
 
-_HERTZ = Parsed("hz", parse_hz, (int, float, str), 'a number, or text like "20M"')
-_BANDS = Parsed("bands", parse_bands, (str, list, int, float), 'text like "2.4,5.8"')
 TUNING = ("rate", "center", "format", "gain", "antenna", "band")  # these belong to one source
 
 
@@ -51,12 +50,12 @@ def _setting(kind: Parsed | None, text: str, default: Any = None, *, secret: boo
 @dataclass(frozen=True)
 class Settings:
     source: tuple[str, ...] = _setting(TEXT, "", ())
-    rate: float | None = _setting(_HERTZ, "Sample rate, such as 20M, if the source does not state it.")
-    center: tuple[float, ...] = _setting(_HERTZ, "Centre frequency, once for each band.", ())
-    format: str | None = _setting(choice(*SAMPLE_FORMAT.choices), "Format of raw samples.")
+    rate: float | None = _setting(HERTZ, "Sample rate, such as 20M, if the source does not state it.")
+    center: tuple[float, ...] = _setting(HERTZ, "Centre frequency, once for each band.", ())
+    format: str | None = _setting(SAMPLE_FORMAT, "Format of raw samples.")
     gain: float | None = _setting(number("dB", -100, 200), "A radio's gain.")
     antenna: str | None = _setting(TEXT, "A radio's antenna port, such as RX2.")
-    band: tuple[Band, ...] | None = _setting(_BANDS, "Bands that a radio watches, such as 2.4,5.8,900.")
+    band: tuple[Band, ...] | None = _setting(BANDS, "Bands that a radio watches, such as 2.4,5.8,900.")
     model: Path | None = _setting(PATH, "An ONNX model in place of the default one.")
     provider: str = _setting(choice("auto", "cpu", "cuda", "tensorrt"), "Where the model runs.", "auto")
     ignore: tuple[Rule, ...] = _setting(RULE, "Alerts to drop: serial=S, or label=L,frequency=LOW..HIGH.", ())

@@ -14,7 +14,7 @@ from dronewatch.radios.bands import Band
 from dronewatch.stream import SampleStream
 
 SCENE_PREFIX = "scene:"
-RADIO_PREFIXES = ("uhd:", "soapy:")
+_RADIO_PREFIXES = ("uhd:", "soapy:")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Source:
     full_scale: float | None = None
     count_padding: Callable[[], int] = int  # of the samples delivered, how many were not in the input
     live: Live | None = None
+    is_radio: bool = False
     scanned_bands: tuple[Band, ...] = ()  # empty unless the radio moves from centre to centre
 
     @property
@@ -71,7 +72,7 @@ def open_source(
     `paced` plays a scene or a recording in real time, and with `endless` a scene goes on until interrupted.
     A radio is not touched until the monitor runs.
     """
-    is_radio = any(name.startswith(RADIO_PREFIXES) for name in names)
+    is_radio = any(name.startswith(_RADIO_PREFIXES) for name in names)
     is_scene = any(name.startswith(SCENE_PREFIX) for name in names)
     if is_radio or is_scene:
         kind = "radio" if is_radio else "scene"
@@ -86,7 +87,7 @@ def open_source(
         settings = radio_settings(names[0], sample_rate_hz, centers_hz, bands, gain_db, antenna or "")
         radio = RadioStream(settings)
         scanned_bands = settings.bands if len(settings.stops) > 1 else ()
-        return replace(stream_source(radio, names[0]), live=radio, scanned_bands=scanned_bands)
+        return replace(stream_source(radio, names[0]), live=radio, is_radio=True, scanned_bands=scanned_bands)
 
     for option, given in {"gain": gain_db is not None, "antenna": antenna, "band": bands}.items():
         if given:

@@ -12,6 +12,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from dronewatch.disk import home_path
 from dronewatch.errors import InputError
 from dronewatch.events import Detection, Progress
 from dronewatch.outputs.output import Output
@@ -79,7 +80,7 @@ class EventLog(Output):
     """
 
     def __init__(self, path: Path, bursts: bool = False, max_bytes: float = math.inf) -> None:
-        self.path, self._bursts, self._max_bytes = path.expanduser().absolute(), bursts, max_bytes
+        self.path, self._bursts, self._max_bytes = home_path(path).absolute(), bursts, max_bytes
         old = [Path(f"{self.path}.{age}") for age in range(1, OLD_LOGS + 1) if math.isfinite(max_bytes)]
         try:
             for each in filter(Path.is_file, [self.path, *old]):

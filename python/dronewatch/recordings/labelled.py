@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from dronewatch.disk import home_path
 from dronewatch.errors import InputError
 from dronewatch.recordings import dronedetect, dronerfa, noisy_drone_rf, rfuav
 from dronewatch.recordings.dronerf import parse_dronerf_name
@@ -137,7 +138,7 @@ def find_labelled(
     sample_format: str | None = None,
 ) -> list[LabelledRecording]:
     """Lists without opening. The rate, centre and format apply only to files that do not state their own."""
-    folder = Path(folder).expanduser().resolve()
+    folder = home_path(folder).resolve()
     if not folder.is_dir():
         raise InputError(f"there is no folder {folder}. Give one that holds a folder for each label.")
     paths = _files(folder)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from dronewatch.disk import home_path
 from dronewatch.errors import InputError
 from dronewatch.recordings import dronedetect, dronerfa, noisy_drone_rf, rfuav
 from dronewatch.recordings.dronerf import open_csv
@@ -82,7 +83,7 @@ def _open(
         if str(path) == STANDARD_INPUT:
             recording = open_pipe(None, format_name)
         else:
-            recording = _open_path(Path(path).expanduser(), given_rate_hz, format_name)
+            recording = _open_path(home_path(path), given_rate_hz, format_name)
     except OSError as error:
         raise InputError(
             f"{error.filename or path} cannot be read: {error.strerror or error}. Check the file and its "

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""dronewatch bench"""
+"""`dronewatch bench`: times the monitor on this computer."""
 
 import json
 import tempfile
@@ -8,14 +8,15 @@ from pathlib import Path
 
 import click
 
-from dronewatch.errors import InputError
+from dronewatch.cli.setting_types import number
+from dronewatch.disk import check_space
 
 _HEADROOM = 0.8  # a live stream needs slack for bursts of work
 _BYTES_PER_S = 1.3e9  # of the two scenes, in two bands each
 
 
 @click.command("bench")
-@click.option("--seconds", default=1.0, show_default=True, type=click.FloatRange(0.01, 10), help="Of signal.")
+@click.option("--seconds", default=1.0, show_default=True, type=number("s", 0.01, 10), help="Of signal.")
 @click.option("--rounds", default=5, show_default=True, type=click.IntRange(1), help="The best one counts.")
 @click.option("--networks", is_flag=True, help="Also time the papers' networks. Needs the training extra.")
 @click.option("--json", "as_json", is_flag=True, help="Write the rows as JSON.")
@@ -24,8 +25,6 @@ def command(seconds: float, rounds: int, networks: bool, as_json: bool) -> None:
 
     The input is simulated: two bands of 40 MS/s, in temporary files of 1.3 GB a second.
     """
-    import shutil
-
     from rich.console import Console
     from rich.table import Table
 
@@ -36,8 +35,7 @@ def command(seconds: float, rounds: int, networks: bool, as_json: bool) -> None:
         from dronewatch_training.timing import paper_size_times
 
     with tempfile.TemporaryDirectory() as name, Console(stderr=True).status("Timing"):
-        if shutil.disk_usage(name).free < 1.1 * seconds * _BYTES_PER_S:
-            raise InputError(f"{tempfile.gettempdir()} is too full. Give fewer --seconds, or set TMPDIR.")
+        check_space(Path(name), 1.1 * seconds * _BYTES_PER_S, "Give fewer --seconds, or set TMPDIR.")
         rows = [
             *ratios.flowgraph_rows(Path(name), seconds, rounds, Classifier()),
             *ratios.feature_rows(rounds),

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""dronewatch demo"""
+"""`dronewatch demo`: runs the monitor on a built-in scene."""
 
 from dataclasses import replace
 from pathlib import Path

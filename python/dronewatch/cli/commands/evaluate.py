@@ -1,28 +1,22 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""dronewatch evaluate"""
+"""`dronewatch evaluate`: scores models against ground truth."""
 
 from pathlib import Path
 
 import click
 
-from dronewatch.cli.options import HERTZ
+from dronewatch.cli.setting_types import HERTZ, PATH
 
 
 @click.command("evaluate")
 @click.argument("subjects", metavar="SUBJECT...", nargs=-1, required=True)
-@click.option(
-    "--model",
-    "models",
-    type=click.Path(path_type=Path),
-    multiple=True,
-    help="An ONNX model; repeat to compare.",
-)
+@click.option("--model", "models", type=PATH, multiple=True, help="An ONNX model; repeat to compare.")
 @click.option("--count", type=click.IntRange(1), help="Scenes for each case of a target; fewer is quicker.")
 @click.option("--seed", type=click.IntRange(0), help="Of the first scene. The default is a test seed.")
 @click.option("--rate", type=HERTZ, help="Sample rate of a scene, or of files that do not state it.")
 @click.option("--center", type=HERTZ, help="Centre frequency of a scene, or of files that do not state it.")
 @click.option("--json", "as_json", is_flag=True, help="Write every figure as JSON.")
-@click.option("--plot", type=click.Path(path_type=Path), metavar="FILE.png", help="Draw the results.")
+@click.option("--plot", type=PATH, metavar="FILE.png", help="Draw the results.")
 def command(
     subjects: tuple[str, ...],
     models: tuple[Path, ...],

@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""dronewatch inspect"""
+"""`dronewatch inspect`: describes a recording, a labelled folder or a model."""
 
 from pathlib import Path
 
 import click
 
-from dronewatch.cli.options import HERTZ, SAMPLE_FORMAT
-from dronewatch.cli.setting_types import PATH
+from dronewatch.cli.setting_types import HERTZ, PATH, SAMPLE_FORMAT
+from dronewatch.errors import InputError
 
 
 @click.command("inspect")
@@ -28,7 +28,6 @@ def command(
 ) -> None:
     """Say what a recording, a labelled folder or a model holds. A recording is also drawn."""
     from dronewatch.cli import inspecting
-    from dronewatch.errors import InputError
 
     is_model = subject.suffix.lower() == ".onnx"
     if (is_model or subject.is_dir()) and (plot or model):

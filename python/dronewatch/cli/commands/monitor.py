@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""dronewatch monitor"""
+"""`dronewatch monitor`: reports the drones in a stream."""
 
 from typing import Any
 

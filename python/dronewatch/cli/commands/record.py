@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""dronewatch record"""
+"""`dronewatch record`: saves a labelled recording."""
 
 from pathlib import Path
 from typing import Any

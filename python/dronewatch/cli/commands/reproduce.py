@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from dronewatch.cli.setting_types import number
 from dronewatch.errors import InputError
 
 COUNT = click.IntRange(min=1)
@@ -106,7 +107,7 @@ def _simulate(folder: Path, duration_s: float, segments: int | None) -> None:
 )
 @click.option(
     "--segment-seconds",
-    type=click.FloatRange(0.0005, 0.125),
+    type=number("s", 0.0005, 0.125),
     default=0.01,
     show_default=True,
     help="Length of a simulated segment.",
@@ -120,16 +121,11 @@ def command(folder: Path, output: Path, simulate: bool, segment_seconds: float, 
     \b
       --width 0.125 --frames-per-class 250 --frame-epochs 6 --repeats 2
     """
-    try:
-        from dronewatch_training.distributed import this_worker
-        from dronewatch_training.papers.dataset import find_dronerf
-        from dronewatch_training.papers.plan import Options
-        from dronewatch_training.papers.report import REPORT_NAME
-        from dronewatch_training.papers.runner import claimed, reproduce
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"training needs {error.name}: run `./run.sh setup`, or install gr-dronewatch[train]"
-        ) from error
+    from dronewatch_training.distributed import this_worker
+    from dronewatch_training.papers.dataset import find_dronerf
+    from dronewatch_training.papers.plan import Options
+    from dronewatch_training.papers.report import REPORT_NAME
+    from dronewatch_training.papers.runner import claimed, reproduce
 
     options, worker = Options(**choices), this_worker()
     if worker.count > 1:

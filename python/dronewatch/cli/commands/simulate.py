@@ -1,19 +1,19 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """`dronewatch simulate`: writes a scene as annotated SigMF."""
 
-import shutil
 import sys
 from pathlib import Path
 
 import click
 
-from dronewatch.cli.options import HERTZ, SAMPLE_FORMAT
+from dronewatch.cli.setting_types import HERTZ, PATH, SAMPLE_FORMAT
+from dronewatch.disk import check_space
 from dronewatch.errors import InputError
 
 
 @click.command()
 @click.argument("name")
-@click.argument("output", type=click.Path(path_type=Path))
+@click.argument("output", type=PATH)
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Picks the variation.")
 @click.option("--seconds", type=float, help="Length. [default: the scene's own]")
 @click.option("--rate", type=HERTZ, help="Sample rate, such as 20M. [default: the scene's own]")
@@ -42,7 +42,8 @@ def command(
     )
     if scene.sample_count is None:
         raise InputError("a recording must end: give a finite --seconds")
-    size = scene.sample_count * len(scene.centers_hz) * named_format(sample_format).sample_bytes
+    size_bytes = scene.sample_count * len(scene.centers_hz) * named_format(sample_format).sample_bytes
+    check_space(output, size_bytes, "Lower --seconds or --rate, or use --format cs16.")
     with SigmfWriter(
         output,
         scene.sample_rate_hz,
@@ -50,11 +51,6 @@ def command(
         full_scale=scene.full_scale,
         description=f"Simulated scene {name}, seed {seed}",
     ) as writer:
-        if size > (free := shutil.disk_usage(writer.data_path.parent).free):
-            raise InputError(
-                f"the recording would take {size / 1e9:.1f} GB and {free / 1e9:.1f} GB are free: "
-                "lower --seconds or --rate, or use --format cs16"
-            )
         for annotation in scene.annotations:
             writer.annotate(annotation)
         with click.progressbar(length=scene.sample_count, label="Simulating", file=sys.stderr) as progress:

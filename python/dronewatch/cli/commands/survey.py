@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""dronewatch survey"""
+"""`dronewatch survey`: proposes an ignore list."""
 
 from typing import Any
 

@@ -1,13 +1,12 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""dronewatch train"""
+"""`dronewatch train`: teaches a model the user's own drones."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from dronewatch.cli.options import HERTZ, SAMPLE_FORMAT
-from dronewatch.cli.setting_types import PATH
+from dronewatch.cli.setting_types import HERTZ, PATH, SAMPLE_FORMAT
 from dronewatch.errors import InputError
 
 
@@ -51,13 +50,7 @@ def command(
     for child in sorted(folder.iterdir()):
         if child.is_dir() and not child.name.startswith((".", "__")) and not any(child.glob("[!.]*")):
             raise InputError(f"the folder {str(child)!r} is empty. Put recordings in it, or remove it.")
-    try:
-        from dronewatch_training.finetune.job import Job, train
+    from dronewatch_training.finetune.job import Job, train
 
-        lines = train(entries, Job(**choices))
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"training needs {error.name}: run `./run.sh setup`, or install gr-dronewatch[train]"
-        ) from error
-    for line in lines:
+    for line in train(entries, Job(**choices)):
         click.echo(line)
