@@ -38,6 +38,7 @@ def test_a_folder_for_each_label(tmp_path, caplog):
         tmp_path,
         "Background/day 1/a.cf32",
         "my drone/notes.txt",
+        "my drone/packed.tar.gz",
         "my drone/._b.cf32",
         ".cache/x",
         "loose.cf32",

@@ -35,17 +35,41 @@ def test_opens_by_either_name(tmp_path, name, encoding):
     np.testing.assert_array_equal(read_all(open_recording(tmp_path / name))[0], SAMPLES)
 
 
-@pytest.mark.parametrize("suffix", ["", ".gz", ".xz", ".zip"])
+@pytest.mark.parametrize("suffix", ["", ".gz", ".xz", ".zip", ".tar", ".tar.gz"])
 def test_opens_an_archive_and_refuses_a_cut_one(tmp_path, suffix):
     save(tmp_path)
     path = tmp_path / f"b.sigmf{suffix}"
-    with zipfile.ZipFile(path, "w") if suffix == ".zip" else tarfile.open(path, f"w:{suffix[1:]}") as archive:
+    mode = f"w:{suffix.removeprefix('.tar')[1:]}"
+    with zipfile.ZipFile(path, "w") if suffix == ".zip" else tarfile.open(path, mode) as archive:
         for member in tmp_path.glob("a.*"):
             (archive.write if suffix == ".zip" else archive.add)(member, f"a/{member.name}")
     np.testing.assert_array_equal(read_all(open_recording(path), 77)[0], SAMPLES)
     path.write_bytes(path.read_bytes()[:1800])
     with pytest.raises(InputError, match="archive"):
         open_recording(path)
+
+
+def test_an_archive_under_another_name_is_not_read_as_samples(tmp_path):
+    with tarfile.open(tmp_path / "b.tar", "w") as archive:
+        archive.add(save(tmp_path).with_suffix(".sigmf-data"))
+    with pytest.raises(InputError, match="is a tar archive"):
+        open_recording(tmp_path / "b.tar", sample_rate_hz=1e6, sample_format="cf32")
+
+
+def test_a_data_file_of_any_extension_opens_with_the_metadata_that_names_it(tmp_path):
+    save(tmp_path, dataset="a.b.dat").with_suffix(".sigmf-data").rename(tmp_path / "a.b.dat")
+    np.testing.assert_array_equal(read_all(open_recording(tmp_path / "a.b.dat"))[0], SAMPLES)
+    (tmp_path / "a.b.cs8").write_bytes(bytes(80))
+    with pytest.raises(InputError, match="does not state its sample rate"):
+        open_recording(tmp_path / "a.b.cs8")
+
+
+@pytest.mark.parametrize("stated_hz", [2440, 2.44, 1e12])
+def test_a_stated_centre_in_the_wrong_unit_needs_the_true_one(tmp_path, stated_hz):
+    path = save(tmp_path, captures=[core(frequency=stated_hz)])
+    with pytest.raises(InputError, match="--center"):
+        open_recording(path)
+    assert open_recording(path, center_hz=2440e6).centers_hz == (2440e6,)
 
 
 @pytest.mark.parametrize("order", ["le", "be"])

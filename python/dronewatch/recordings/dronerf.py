@@ -24,7 +24,7 @@ _MODES = {"00": "connected", "01": "hovering", "10": "flying", "11": "video"}
 
 _BLOCK_BYTES = 1 << 18
 _SLACK_BYTES = 8  # the parser looks this far ahead
-_TAB, _LF, _CR, _SPACE, _QUOTE, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _SEMICOLON, _E = b'\t\n\r "+,-.0;e'
+_LF, _CR, _SPACE, _QUOTE, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _SEMICOLON, _E = b'\n\r "+,-.0;e'
 _SIX_ZEROS = int.from_bytes(b".000000", "little")
 
 

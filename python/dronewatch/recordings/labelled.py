@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 BACKGROUND_LABEL = "background"
 _NOT_RECORDINGS = re.compile(
     r".*\.(txt|md|pdf|png|jpe?g|svg|html|jsonl?|xml|ya?ml|toml|ini|db|log|py|m|sh|grc|onnx|rar|7z)"
-    r"|.*(?<!\.sigmf)\.zip|.*_stats\.csv|manifest\.csv|readme|licen[sc]e",
+    r"|.*(?<!\.sigmf)(?<!\.sigmf\.tar)\.(zip|tar|tgz|gz|xz)|.*_stats\.csv|manifest\.csv|readme|licen[sc]e",
     re.IGNORECASE,
 )
 # Folders that a data set brings along. They are not the user's labels.

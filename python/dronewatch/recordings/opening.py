@@ -19,6 +19,7 @@ from dronewatch.recordings.sigmf_reader import (
     ARCHIVE_SUFFIXES,
     DATA_SUFFIX,
     META_SUFFIX,
+    is_sigmf_dataset,
     open_sigmf,
     open_sigmf_archive,
 )
@@ -70,7 +71,20 @@ def _open_path(path: Path, sample_rate_hz: float | None, format_name: str | None
         return dronedetect.open_dronedetect(path)
     if rfuav.NAME.fullmatch(path.name):
         return rfuav.open_rfuav(path)
+    if is_sigmf_dataset(path):
+        return open_sigmf(path, sample_rate_hz)
     return open_raw(path, format_name)
+
+
+def _check_stated_centers(recording: Recording) -> None:
+    """Zero is a centre that is not known, and one below zero an offset from the seam of two bands."""
+    lowest_hz, highest_hz = CENTER_LIMITS_HZ
+    for centers_hz in (capture.centers_hz for capture in recording.captures):
+        if 0 < min(centers_hz) < lowest_hz or max(map(abs, centers_hz)) > highest_hz:
+            raise InputError(
+                f"{recording.name} states a centre of {' and '.join(map(format_hz, centers_hz))}, outside "
+                f"{format_hz(lowest_hz)} to {format_hz(highest_hz)}. Give the true one with --center."
+            )
 
 
 def _open(
@@ -105,8 +119,7 @@ def _open(
         rates = (format_hz(hertz, "S/s") for hertz in (stated_rate_hz, recording.sample_rate_hz))
         logger.warning("%s states %s, but is read at %s as asked", name, *rates)
     if not any(centers_hz):
-        if any(abs(hertz) > CENTER_LIMITS_HZ[1] for each in recording.captures for hertz in each.centers_hz):
-            raise InputError(f"{name} states a centre above {format_hz(CENTER_LIMITS_HZ[1])}. Give --center.")
+        _check_stated_centers(recording)
         return recording
     if len(centers_hz) != len(recording.centers_hz):
         raise InputError(f"{name} holds {len(recording.centers_hz)} band(s). Give --center once for each.")

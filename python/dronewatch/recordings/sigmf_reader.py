@@ -11,7 +11,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
@@ -24,7 +24,7 @@ from dronewatch.recordings.recording import Capture, Recording, capture_of, glob
 from dronewatch.stream import Annotation
 
 META_SUFFIX, DATA_SUFFIX = ".sigmf-meta", ".sigmf-data"
-ARCHIVE_SUFFIXES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip")
+ARCHIVE_SUFFIXES = tuple(f".sigmf{end}" for end in ("", ".gz", ".xz", ".zip", ".tar", ".tar.gz", ".tar.xz"))
 EXTENSION = {"name": "dronewatch", "version": "1.0.0", "optional": True}
 METADATA_LIMIT_BYTES = 256 << 20
 _CLOCK_JITTER_S = 1e-3
@@ -202,6 +202,16 @@ def _open(
         ) from error
 
 
+def is_sigmf_dataset(path: Path) -> bool:
+    """Whether metadata of the same stem names this file, whatever its extension, as its samples."""
+    meta_path = path.with_suffix(META_SUFFIX)
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+        if meta_path.stat().st_size <= METADATA_LIMIT_BYTES:
+            header = json.loads(meta_path.read_bytes())["global"]
+            return PurePosixPath(header["core:dataset"]).name == path.name
+    return False
+
+
 def open_sigmf(path: Path, given_rate_hz: float | None) -> Recording:
     """`path` is either file of the pair. A rate given by the user sets the times of gaps and annotations."""
     meta_path = path.with_suffix(META_SUFFIX)
@@ -209,7 +219,7 @@ def open_sigmf(path: Path, given_rate_hz: float | None) -> Recording:
         raise InputError(f"{meta_path} is missing. Put it beside the data, or give --format and --rate.")
 
     def find_data(dataset: str | None) -> tuple[FileOpener, int]:
-        data_path = path.with_suffix(DATA_SUFFIX)
+        data_path = path.with_suffix(DATA_SUFFIX) if path.suffix.lower() == META_SUFFIX else path
         # A pair that was renamed still carries its old name in `core:dataset`.
         if dataset and not data_path.exists():
             data_path = path.parent / dataset

@@ -73,7 +73,7 @@ class SigmfWriter:
         self._annotations: list[tuple[Annotation, Mapping[str, Any]]] = []
         self._origin_s = 0.0
         self._unsaved = False
-        self._next_save = 0.0
+        self._next_save_s = 0.0
         self._create_files()
 
     def __enter__(self) -> Self:
@@ -90,7 +90,7 @@ class SigmfWriter:
         samples = chunk.bands[0] if len(chunk.bands) == 1 else np.stack(chunk.bands, axis=-1).ravel()
         values, clipped = self._format.encode(samples, self._gain)
         few_entries = len(self._captures) + len(self._annotations) <= _ALWAYS_SAVED_ENTRIES
-        if self._unsaved and (few_entries or time.monotonic() >= self._next_save):
+        if self._unsaved and (few_entries or time.monotonic() >= self._next_save_s):
             self._save_metadata(self.sample_count + count)
         self._data.write(values.data)
         self._data.flush()
@@ -210,7 +210,7 @@ class SigmfWriter:
         return tables
 
     def _save_metadata(self, sample_count: int) -> None:
-        began = time.monotonic()
+        began_s = time.monotonic()
         document = {
             "global": self._header | {"core:num_channels": len(self._captures[0].centers_hz)},
             "captures": [self._capture_table(capture) for capture in self._captures],
@@ -223,4 +223,4 @@ class SigmfWriter:
         finally:
             draft.unlink(missing_ok=True)
         self._unsaved = False
-        self._next_save = began + (time.monotonic() - began) / _SAVING_SHARE
+        self._next_save_s = began_s + (time.monotonic() - began_s) / _SAVING_SHARE

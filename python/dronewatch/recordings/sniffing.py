@@ -96,6 +96,8 @@ def evident_format(head: bytes) -> str | None:
 
 def check_holds_samples(name: str, head: bytes) -> None:
     kind = next((kind for signature, kind in _SIGNATURES.items() if head.startswith(signature)), None)
+    if head[257:262] == b"ustar":
+        kind = "a tar archive"
     if re.fullmatch(rb"(?:\xef\xbb\xbf)?[\t\r\n -~]{16,}", head) and re.search(rb"[\n ,]", head):
         kind = "text"
     if kind:
