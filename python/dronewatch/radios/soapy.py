@@ -1,39 +1,29 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Opens a radio through gr-soapy, and reads back what its driver may have changed."""
 
-import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from gnuradio import soapy
 
 from dronewatch.dsp.frame_checks import checked_choice
 from dronewatch.errors import InputError
+from dronewatch.radios.checks import TUNING_TOLERANCE_HZ, check_rate, chosen_gain_db, refusals
 from dronewatch.radios.settings import soapy_driver
 from dronewatch.units import format_hz
 
 RATE_TOLERANCE = 1e-5
-TUNING_TOLERANCE_HZ = 1e3
 CHANNEL = 0
-HACKRF_GAINS_DB = {
-    "AMP": 0.0,
-    "LNA": 16.0,
-    "VGA": 16.0,
-}  # its maker's advice; mid-range turns the amplifier on
+# Its maker's advice. Mid-range would turn the amplifier on.
+HACKRF_GAINS_DB = {"AMP": 0.0, "LNA": 16.0, "VGA": 16.0}
 
-
-@contextmanager
-def _refusals(doing: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (RuntimeError, ValueError, LookupError) as error:  # what SoapySDR's exceptions become in Python
-        raise InputError(
-            f"SoapySDR could not {doing}: {str(error).strip()}. Check the cable, the permissions and that "
-            "the driver's module is installed; SoapySDRUtil --find lists what is there."
-        ) from error
+_refusals = partial(
+    refusals,
+    "SoapySDR",
+    "Check the cable, the permissions and that the driver's module is installed; SoapySDRUtil --find lists "
+    "what is there.",
+)
 
 
 def _nearest(value: float, ranges: Sequence[Any]) -> float:
@@ -83,11 +73,7 @@ class SoapyRadio:
         if actual_hz == wanted_hz:
             self.source.set_sample_rate(CHANNEL, float(wanted_hz))
             actual_hz = self.source.get_sample_rate(CHANNEL)
-        if not math.isclose(actual_hz, wanted_hz, rel_tol=RATE_TOLERANCE):
-            raise InputError(
-                f"the {self.model} cannot sample at {format_hz(wanted_hz, 'S/s')}. "
-                f"Ask for its nearest rate, {format_hz(actual_hz, 'S/s', 9)}."
-            )
+        check_rate(self.model, wanted_hz, actual_hz, RATE_TOLERANCE)
         if filters := self.source.get_bandwidth_range(CHANNEL):
             self.source.set_bandwidth(CHANNEL, float(_nearest(wanted_hz, filters)))
 
@@ -99,9 +85,4 @@ class SoapyRadio:
                 self.source.set_gain(CHANNEL, stage, stage_db)
             return
         limits = self.source.get_gain_range(CHANNEL)
-        lowest, highest = limits.minimum(), limits.maximum()
-        if gain_db is not None and not lowest <= gain_db <= highest:
-            raise InputError(
-                f"the {self.model} has no gain of {gain_db:g} dB: give {lowest:g} to {highest:g} dB"
-            )
-        self.source.set_gain(CHANNEL, (lowest + highest) / 2 if gain_db is None else float(gain_db))
+        self.source.set_gain(CHANNEL, chosen_gain_db(self.model, gain_db, limits.minimum(), limits.maximum()))

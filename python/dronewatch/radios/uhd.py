@@ -1,39 +1,33 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Opens a USRP through gr-uhd with one tuner or two, and reads back everything that UHD may clip silently."""
 
-import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from gnuradio import uhd
 
 from dronewatch.dsp.frame_checks import checked_centers, checked_choice, checked_rate
 from dronewatch.errors import InputError
+from dronewatch.radios.checks import TUNING_TOLERANCE_HZ, check_rate, chosen_gain_db, refusals
 
 RATE_TOLERANCE = 1e-6
-TUNING_TOLERANCE_HZ = 1e3
 LOCK_TIMEOUT_S = 2.0
 POLL_S = 0.001
 SHARED_OSCILLATOR_MODELS = ("B21", "E31", "E32")  # one AD9361 serves both channels
 TWO_TUNER_ADVICE = "Use an X310 or USRP-2943, or two synchronised devices, or listen to one band."
 
-
-@contextmanager
-def _refusals(doing: str) -> Iterator[None]:
-    try:
-        yield
-    except (RuntimeError, LookupError) as error:  # what UHD's exceptions become in Python
-        raise InputError(
-            f"UHD could not {doing}: {str(error).strip()}. Check the device arguments, cables and power; "
-            "uhd_usrp_probe shows what the radio offers."
-        ) from error
+_refusals = partial(
+    refusals,
+    "UHD",
+    "Check the device arguments, cables and power; uhd_usrp_probe shows what the radio offers.",
+)
 
 
 def _wait_for(condition: Callable[[], bool], failure: str) -> None:
-    deadline = time.monotonic() + LOCK_TIMEOUT_S
+    deadline_s = time.monotonic() + LOCK_TIMEOUT_S
     while not condition():
-        if time.monotonic() > deadline:
+        if time.monotonic() > deadline_s:
             raise InputError(failure)
         time.sleep(POLL_S)
 
@@ -97,12 +91,9 @@ class Usrp:
         with _refusals(f"set the gain of the {self.model}"):
             for channel in self._channels:
                 limits = self.source.get_gain_range(channel)
-                lowest, highest = limits.start(), limits.stop()
-                if gain_db is not None and not lowest <= gain_db <= highest:
-                    raise InputError(
-                        f"the {self.model} has no gain of {gain_db:g} dB: give {lowest:g} to {highest:g} dB"
-                    )
-                self.source.set_gain((lowest + highest) / 2 if gain_db is None else float(gain_db), channel)
+                self.source.set_gain(
+                    chosen_gain_db(self.model, gain_db, limits.start(), limits.stop()), channel
+                )
 
     def _choose_two_tuners(self, boards: range) -> None:
         if self.model.startswith(SHARED_OSCILLATOR_MODELS):
@@ -155,11 +146,7 @@ class Usrp:
     def _set_rate(self, wanted_hz: float) -> float:
         self.source.set_samp_rate(wanted_hz)
         actual_hz = self.source.get_samp_rate()
-        if not math.isclose(actual_hz, wanted_hz, rel_tol=RATE_TOLERANCE):
-            raise InputError(
-                f"the {self.model} cannot sample at {wanted_hz / 1e6:.9g} MS/s. "
-                f"Ask for its nearest rate, {actual_hz / 1e6:.9g} MS/s."
-            )
+        check_rate(self.model, wanted_hz, actual_hz, RATE_TOLERANCE)
         for channel in self._channels:
             limits = self.source.get_bandwidth_range(channel)
             if limits.start() < limits.stop():
