@@ -14,9 +14,8 @@ prefix = Path(sys.argv[1])
 searched = [Path(folder) for folder in site.getsitepackages() if Path(folder).is_relative_to(prefix / "lib")]
 usual = Path("lib", f"python{sysconfig.get_python_version()}", "site-packages")
 
-project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text(encoding="utf-8"))[
-    "project"
-]
+pyproject = Path(__file__).parent.parent / "pyproject.toml"
+project = tomllib.loads(pyproject.read_text(encoding="utf-8"))["project"]
 names = [re.split(r"[^\w.-]", requirement)[0] for requirement in project["dependencies"]]
 # onnxruntime may come from onnxruntime-gpu, so a module of that name counts too.
 missing = [name for name in names if not (any(metadata.distributions(name=name)) or find_spec(name))]

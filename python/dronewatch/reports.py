@@ -36,6 +36,9 @@ class Health:
         return replace(nothing, problems=(problem,), detail=detail)
 
 
+INITIAL_HEALTH = Health(time_s=0.0, problems=(), clipped=0, non_finite=0, lost=0)
+
+
 @dataclass(frozen=True, slots=True)
 class Summary:
     """The last event of a run. `alerts` counts emitters; `complete` is false after an interrupt."""

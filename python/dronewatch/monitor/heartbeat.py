@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from dronewatch.reports import Event, Health
+from dronewatch.reports import INITIAL_HEALTH, Event, Health
 
 HEARTBEAT_S = 5.0
 
@@ -21,7 +21,7 @@ class Heartbeat:
         self, refresh: Callable[[Health], Health], amend: Callable[[Health], Health], is_scanning: bool
     ) -> None:
         self._refresh, self._amend, self._is_scanning = refresh, amend, is_scanning
-        self._shown = self._sent = Health(0.0, (), 0, 0, 0)
+        self._shown = self._sent = INITIAL_HEALTH
         self._due_s = math.inf
 
     def weave(self, events: Sequence[Event]) -> list[Event]:

@@ -14,7 +14,7 @@ from dronewatch.outputs.delivery import Courier, Destination
 from dronewatch.outputs.json_lines import EventLog, json_line
 from dronewatch.outputs.output import Output
 from dronewatch.outputs.sensor import Sensor
-from dronewatch.reports import Event, Health, Summary
+from dronewatch.reports import INITIAL_HEALTH, Event, Health, Summary
 
 FAILED = "failed"  # the problem that is reported when a run ends in a fault
 
@@ -81,7 +81,7 @@ class Dispatcher(Output):
         self.couriers = [Courier(each, LANE_SIZES) for each in destinations]
         self._sequence = itertools.count(1)
         self._open: dict[int, Alert] = {}
-        self._health = Health(0.0, (), 0, 0, 0)
+        self._health = INITIAL_HEALTH
         self._has_summary = False
 
     def write(self, events: Sequence[Event]) -> None:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Collects, in bounded memory, what the picture of a run shows."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Sequence
@@ -94,7 +95,7 @@ class Plot(Output):
         picture = self._picture
         if picture.summary is None:
             return
-        self._settle(float("inf"))
+        self._settle(math.inf)
         picture.overview.end_s = picture.summary.duration_s
         picture.overview.bursts = [burst for boxes in self._boxes.values() for burst in boxes.kept]
         for zoom in picture.zooms:
@@ -136,7 +137,7 @@ class Plot(Output):
     def _end_s(self, tile: Tile) -> float:
         return tile.time_s + len(tile.power_db) * self._waterfall.row_s
 
-    def _paint(self, panel: Panel, tile: Tile, rows: int, until_s: float = float("inf")) -> None:
+    def _paint(self, panel: Panel, tile: Tile, rows: int, until_s: float = math.inf) -> None:
         if tile.center_hz not in panel.strips and len(panel.strips) < MAX_TUNINGS:
             panel.strips[tile.center_hz] = Strip(
                 panel.start_s, self._waterfall.row_s, rows, self._waterfall.bins

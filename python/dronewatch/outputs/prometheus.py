@@ -17,7 +17,7 @@ from dronewatch.labels import DECODED_LINKS, DRONE_WAVEFORMS, UNKNOWN_LINK
 from dronewatch.outputs.delivery import Courier
 from dronewatch.outputs.output import Output
 from dronewatch.outputs.wording import ADVICE, DEAFENING
-from dronewatch.reports import Event, Health
+from dronewatch.reports import INITIAL_HEALTH, Event, Health
 
 _HEALTH_METRICS = {  # by the field of Health
     "noise_floor_db": ("noise_floor_db", "Noise floor, in dB per hertz below full scale"),
@@ -48,7 +48,7 @@ class Prometheus(Output):
         self._started = Counter(dict.fromkeys((*DRONE_WAVEFORMS, *DECODED_LINKS, UNKNOWN_LINK), 0))
         self._bursts: Counter[str] = Counter()
         self._open: dict[int, str] = {}
-        self._health = Health(0.0, (), 0, 0, 0)
+        self._health = INITIAL_HEALTH
         self._signal_s, self._examined_at_s = -math.inf, 0.0
         registry = CollectorRegistry()
         ProcessCollector(registry=registry)

@@ -79,9 +79,7 @@ class Survey(Output):
             keys["frequency"] = "..".join(format_hz(round(edge_hz, -5)) for edge_hz in _band_hz(group))
         open_s = sum(each.latest.time_s - each.start_s for each in group)
         what = " ".join(str(alert.identity[key]) for key in ("vendor", "model") if key in alert.identity)
-        keys["note"] = printable(
-            f"{what or alert.label}: {counted(len(group), 'alert')}, open for {open_s:.3g} s"
-        )
+        keys["note"] = f"{what or alert.label}: {counted(len(group), 'alert')}, open for {open_s:.3g} s"
         lines = ["[[ignore]]", *(f"{key} = {_toml(text)}" for key, text in keys.items())]
         if not name and (self._offsets or alert.label in NAMED_LINKS):
             return [

@@ -157,10 +157,10 @@ class ProgressBar(Output):
             if isinstance(event, Progress):
                 self._bar.update(self._task, completed=event.time_s)
             elif isinstance(event, Summary):
-                return self.close()
+                self.close()
+                return
         if time.monotonic() >= self._due_s:
             self._bar.start()
-        return None
 
     def close(self) -> None:
         if self._bar.live.is_started:

@@ -44,12 +44,11 @@ class Access:
                 f"other machines could read the web page at {address}. Give it a token with --web-token, "
                 f"or keep it on {DEFAULT_ADDRESS}."
             )
-        if token is not None and not (
-            token.strip() and token.strip().isascii() and token.strip().isprintable()
-        ):
+        token = token and token.strip()
+        if token is not None and not (token and token.isascii() and token.isprintable()):
             raise InputError("the web token is empty or not printable ASCII. Use letters and digits.")
         self._host, self._port = host, port
-        self._token = token and token.strip().encode()
+        self._token = token and token.encode()
 
     def listen(self) -> socket.socket:
         family = socket.AF_INET6 if ":" in self._host else socket.AF_INET

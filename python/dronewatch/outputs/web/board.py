@@ -7,12 +7,12 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 from dronewatch.events import Alert, Detection, Progress
 from dronewatch.outputs.json_lines import json_line
-from dronewatch.outputs.wording import advice
+from dronewatch.outputs.sensor import utc_text
+from dronewatch.outputs.wording import ADVICE, DEAFENING, advice
 from dronewatch.reports import Event, Health, Summary
 
 STATE_VERSION = 1
@@ -20,13 +20,8 @@ MAX_LISTED_ALERTS = 100
 MAX_HISTORY = 100  # of ended alerts, and again of changes in health, so that neither crowds the other out
 STALL_S = 5.0
 START_S = 30.0
-# The sensor still hears with these. Any other problem, even one not known here, counts as deafness.
-_IMPAIRMENTS = {"clipping", "non_finite", "lost_samples", "overload"}
+_IMPAIRMENTS = ADVICE.keys() - DEAFENING  # so a problem that nothing describes counts as deafness
 _STALLED = {"name": "stalled", "text": "no samples are being examined. Check the radio and the monitor's log"}
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def _keys(event: Event) -> dict[str, Any]:
@@ -38,7 +33,7 @@ class Board:
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock, self._lock = clock, threading.Lock()
-        self.started_at = _now()
+        self.started_at = utc_text()
         self._deaf_after_s = clock() + START_S
         self._time_s: float | None = None
         self._stopped = False
@@ -72,7 +67,7 @@ class Board:
                 "status": status,
                 "problems": problems,
                 "started_at": self.started_at,
-                "now": _now(),
+                "now": utc_text(),
                 "time_s": self._time_s,
                 "health": self._health,
                 "bursts": dict(self._bursts.most_common()),
@@ -99,7 +94,7 @@ class Board:
         return "impaired" if problems else "listening", problems
 
     def _note_alert(self, alert: Alert) -> None:
-        now, before = _now(), self._active.pop(alert.id, None)
+        now, before = utc_text(), self._active.pop(alert.id, None)
         entry = _keys(alert) | {"started_at": before["started_at"] if before else now, "logged_at": now}
         if alert.state == "end":
             self._ended.append(entry)
@@ -109,4 +104,4 @@ class Board:
     def _note_health(self, health: Health) -> None:
         before, self._health = self._health, _keys(health)
         if self._health["problems"] != (before["problems"] if before else []):
-            self._changes.append({"type": "health", "problems": health.problems, "logged_at": _now()})
+            self._changes.append({"type": "health", "problems": health.problems, "logged_at": utc_text()})

@@ -37,17 +37,17 @@ logger = logging.getLogger(__name__)
 # The report of a malformed request quotes it, and it may hold the token.
 logger.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError)))
 
-Endpoint = Callable[[Mapping[str, str]], dict[str, Any]]
+Route = Callable[[Mapping[str, str]], dict[str, Any]]
 
 
 class Server:
-    """Each endpoint, by path, makes its JSON from the query, or raises ValueError if that is bad.
+    """Each route, by path, makes its JSON from the query, or raises ValueError if that is bad.
 
     Browsers ask and nothing is pushed, so nothing queues up for one that is slow or gone.
     """
 
-    def __init__(self, access: Access, endpoints: Mapping[str, Endpoint]) -> None:
-        self._access, self._endpoints = access, endpoints
+    def __init__(self, access: Access, routes: Mapping[str, Route]) -> None:
+        self._access, self._routes = access, routes
         self._files = {
             f"/{file.name}": (file.read_bytes(), kind)
             for file in (files(__package__) / "static").iterdir()
@@ -105,16 +105,16 @@ class Server:
             return web.Response(body=body, status=status, headers=headers, content_type=kind, charset="utf-8")
         if not allowed:
             return web.Response(status=401, text="Send Authorization: Bearer TOKEN.\n", headers=_CHALLENGE)
-        if endpoint := self._endpoints.get(request.path):
-            return await self._answer(endpoint, request.query)
+        if route := self._routes.get(request.path):
+            return await self._answer(route, request.query)
         return web.Response(status=404, text="There is no such page.\n")
 
-    async def _answer(self, endpoint: Endpoint, query: Mapping[str, str]) -> web.Response:
+    async def _answer(self, route: Route, query: Mapping[str, str]) -> web.Response:
         async with self._turn:
             await asyncio.sleep(self._rest_until_s - time.monotonic())
             before_s = time.thread_time()
             try:
-                return web.json_response(endpoint(query))
+                return web.json_response(route(query))
             except ValueError:
                 return web.Response(status=400, text="The query is not valid.\n")
             finally:
