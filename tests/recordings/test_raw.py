@@ -53,6 +53,14 @@ def test_a_gqrx_name_gives_rate_and_centre(tmp_path):
 
 
 @pytest.mark.parametrize("format_name", RAW_FORMATS)
+@pytest.mark.parametrize("level", [1e-4, 1, 3000])
+def test_numpy_s_own_complex_type_is_named_when_another_format_is_given(format_name, level):
+    head = (level * np.random.default_rng(0).normal(size=4000)).tobytes()
+    with pytest.raises(InputError, match="Give --format cf64"):
+        check_format("a.dat", head, format_name)
+
+
+@pytest.mark.parametrize("format_name", FORMATS)
 def test_a_neutral_extension_is_read_by_its_content(tmp_path, caplog, format_name):
     (tmp_path / "usrp_samples.dat").write_bytes(encoded(noise(20000), format_name))
     recording = open_recording(tmp_path / "usrp_samples.dat", sample_rate_hz=1e6)
@@ -157,7 +165,7 @@ def test_no_valid_signal_is_refused(format_name, kind):
 
 @given(st.binary(max_size=4000))
 def test_any_bytes_give_a_format_or_none(head):
-    assert evident_format(head) in (None, *RAW_FORMATS)
+    assert evident_format(head) in (None, *FORMATS)
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path):

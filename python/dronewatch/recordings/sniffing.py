@@ -44,6 +44,22 @@ def _is_float32(head: bytes) -> bool:
     return _share_of_everyday_floats(words) > 0.99 and _share_of_everyday_floats(words << 16) < 0.6
 
 
+def _share_of_everyday_doubles(words: NDArray[np.uint64]) -> float:
+    values = np.abs(words.view("<f8"))
+    return float(np.mean((values > 2.0**-40) & (values < 2.0**30)))
+
+
+def _is_float64(head: bytes) -> bool:
+    words = np.frombuffer(head, "<u8")
+    words = words[words != 0]
+    signs = np.signbit(words.view("<f8"))
+    if len(words) < _FEWEST_VALUES or np.array_equal(signs[4:], signs[:-4]):  # a tone in integers would pass
+        return False
+    # Narrower values that look like doubles by chance still do when moved along by one of them.
+    moved = max(_share_of_everyday_doubles(words << np.uint64(bits)) for bits in (16, 32))
+    return _share_of_everyday_doubles(words) > 0.99 and moved < 0.6
+
+
 def _cannot_be_float(head: bytes, dtype: str) -> bool:
     """Small integers read as floats are absurdly small when positive, and absurdly large when negative."""
     with np.errstate(invalid="ignore"):
@@ -85,6 +101,8 @@ def evident_format(head: bytes) -> str | None:
     head = _whole_words(head)
     if _is_float32(head):
         return "cf32"
+    if _is_float64(head):
+        return "cf64"
     signed = np.frombuffer(head, np.int8)
     if _is_int16(signed[0::2], signed[1::2]):
         return "cs16"
