@@ -46,7 +46,7 @@ def run_monitor(settings: Settings, looped: bool = False) -> None:
     run = Run(settings, looped)
     source, offsets = run.source, not run.source.has_centers
     sensor = Sensor(settings.sensor_id or host_id(), settings.position, settings.radius)
-    outputs = _printing(settings, source, sensor)
+    outputs = _printing(settings, source, sensor, looped)
     taps: list[Tap] = []
     if settings.plot:
         from dronewatch.outputs.plot import Plot
@@ -166,12 +166,12 @@ class _KeepPage(Output):
                 time.sleep(POLL_S)
 
 
-def _printing(settings: Settings, source: Source, sensor: Sensor) -> list[Output]:
+def _printing(settings: Settings, source: Source, sensor: Sensor, looped: bool) -> list[Output]:
     console = PipeConsole(highlight=False)
     outputs: list[Output]
     if settings.json:
         # A pipe may well be carrying a recording, whose lines are the same on every run.
-        is_stamped = source.is_radio or (source.is_live and settings.sensor_id)
+        is_stamped = source.is_radio or looped or (source.is_live and settings.sensor_id)
         outputs = [JsonLines(sys.stdout, settings.bursts, sensor.stamp if is_stamped else dict)]
     else:
         outputs = [Terminal(console, settings.bursts, not source.has_centers, source.is_live)]
