@@ -11,7 +11,7 @@ from dronewatch.inference.card import ModelCard
 from dronewatch.recordings.dronerf import SAMPLE_RATE_HZ
 from dronewatch_training.architectures.registry import ARCHITECTURES, export_model
 from dronewatch_training.examples import Examples
-from dronewatch_training.from_recordings import labelled_frames
+from dronewatch_training.labelled_frames import labelled_frames
 from dronewatch_training.papers.stand_ins import labelled_scenes
 
 LABELS = tuple("abcdefgh")  # Table 1 counts parameters for eight classes
@@ -25,7 +25,8 @@ def main() -> None:
         start_s, framing = time.process_time(), architecture.framing
         if framing.is_long:
             framing = framing.but(frame_samples=160_000)
-        tensors = np.concatenate([part for parts in labelled_frames(scenes, framing, 2) for part in parts])
+        frames = labelled_frames(scenes, framing, 2).values()
+        tensors = np.concatenate([part for parts in frames for part in parts])
         examples = Examples(tensors, np.arange(len(LABELS)))
         model, _ = architecture.train(
             examples, len(LABELS), 1.0, replace(architecture.settings, epochs=STEPS)

@@ -176,7 +176,8 @@ def test_two_processes_under_torchrun_write_one_model():
 
 def test_arch_trains_a_frame_model():
     write_clips()
-    assert "held-out recordings" in train("--rate", "2M", "--arch", "td-rf", "--width", "0.1").output
+    report = train("--rate", "2M", "--arch", "td-rf", "--width", "0.1").output
+    assert "held-out recordings" in report and "There is no background" in report
     assert Classifier("mine.onnx").card.architecture == "td-rf"
 
 

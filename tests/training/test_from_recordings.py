@@ -1,14 +1,21 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from dronewatch.errors import InputError
+from dronewatch.evaluation.outcome import Outcome
 from dronewatch.inference.classifier import Classifier
+from dronewatch.monitor import watch
+from dronewatch.sim.catalogue import TRANSMITTERS
+from dronewatch.sim.channel import Channel
 from dronewatch.sim.dronerf import BANDS_HZ, segment_scene
+from dronewatch.sim.scene import Emitter, Scene
 from dronewatch.stream import Chunk
 from dronewatch_training.framing import FrameSampler, Framing, sample_frames
-from dronewatch_training.from_recordings import labelled_frames, train_on_recordings
+from dronewatch_training.from_recordings import train_on_recordings
+from dronewatch_training.labelled_frames import GATE_DB, labelled_frames
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -44,7 +51,7 @@ def test_sampled_frames_are_spread_and_do_not_depend_on_chunks(count, limit, chu
 def test_annotations_with_the_label_choose_the_frames():
     marked, unmarked = labelled_frames(
         {"sim_wifi_a": scenes("10000", 1), "x": scenes("10000", 1)}, SAMPLES, 99
-    )
+    ).values()
     assert len(unmarked[0]) == 80_000 // 2048
     assert 0 < len(marked[0]) < len(unmarked[0]) / 2
     assert marked[0].std(1).min() > 5 * unmarked[0].std(1).min()
@@ -54,8 +61,57 @@ def test_noise_between_packets_is_not_learnt_as_the_drone(tmp_path):
     trained = train({"background": quiet(), "mine": scenes("10011")}, tmp_path, width=0.1)
     assert trained.card.drone_labels == ("mine",) and trained.card.framer_parameters["gate_db"]
     assert trained.scores.accuracy > 0.95
-    noise = labelled_frames({"x": [replace(quiet()[0], seed=99)]}, Framing("td"), 30)[0][0]
+    noise = labelled_frames({"x": [replace(quiet()[0], seed=99)]}, Framing("td"), 30)["x"][0]
     assert not Classifier(tmp_path / "model.onnx").probabilities(noise).argmax(1).any()
+
+
+def links(name, snr_db, seeds):
+    emitters = [Emitter(TRANSMITTERS[name], snr_db)] if name else []
+    return [Scene(10e6, (2440e6,), 0.1, emitters, seed=seed) for seed in seeds]
+
+
+def alerts(samples, folder):
+    return Outcome.of(watch(np.asarray(samples, np.complex64), 10e6, model=folder / "model.onnx")).labels
+
+
+@pytest.mark.parametrize("name, options", [("td-rf", {"width": 0.1}), ("dc-cnn-compact", {"epochs": 2})])
+def test_a_drone_too_faint_for_the_gate_does_not_make_noise_a_drone(name, options, tmp_path):
+    recordings = {
+        "background": links(None, 0, (1, 2)),
+        "faint": links("frsky", -15, (3, 4)),
+        "near": links("flysky", 20, (5, 6)),
+    }
+    trained = train(recordings, tmp_path, name, frames_per_label=200, **options)
+    assert trained.card.framer_parameters["gate_db"] is None
+    gated = labelled_frames({"near": recordings["near"]}, Framing("td", {"gate_db": GATE_DB}), 200)["near"]
+    assert trained.card.details["training_frames"]["near"] in map(len, gated)
+    assert np.argmax(trained.scores.confusion[1]) == 0
+    assert alerts(links(None, 0, [9])[0].render()[0], tmp_path) == []
+
+
+def test_a_signal_that_fills_the_band_without_pause_is_learnt_without_the_gate(tmp_path):
+    lte = partial(TRANSMITTERS["lte_downlink"], mode="fdd", width_mhz=10, load=1.0)
+    cell = Emitter(lte, 20, channel=Channel())
+    steady = [replace(scene, emitters=[cell]) for scene in links(None, 0, range(3, 8))]
+    recordings = {"background": links(None, 0, (1, 2)), "steady": steady[:4]}
+    trained = train(recordings, tmp_path, width=0.1, frames_per_label=200)
+    assert trained.card.framer_parameters["gate_db"] is None
+    assert alerts(steady[4].render()[0], tmp_path) == ["steady"]
+
+
+def test_an_ungated_model_knows_an_empty_band_though_none_was_recorded(tmp_path):
+    recordings = {"video": links("analog_video", 20, range(4)), "drone": links("dji_video", 20, range(4, 8))}
+    assert train(recordings, tmp_path, "psd-svm").card.drone_labels == tuple(recordings)
+    assert alerts(recordings["video"][0].render()[0], tmp_path) == ["video"]
+    values = np.random.default_rng(0).standard_normal(1_000_000)
+    faults = {
+        "noise": values,
+        "zeros": 0 * values,
+        "a DC spike": values + 100,
+        "quantisation noise": np.round(0.2 * values),
+        "clipping": values.clip(-0.3, 0.3),
+    }
+    assert not [name for name, parts in faults.items() if alerts(parts.view(complex), tmp_path)]
 
 
 def test_long_frames_shrink_to_fit_and_one_recording_gives_no_scores(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 from dronewatch.inference.card import MODELS_FOLDER
 from dronewatch.inference.classifier import Classifier
 from dronewatch_training.framing import Framing
-from dronewatch_training.from_recordings import labelled_frames
+from dronewatch_training.labelled_frames import labelled_frames
 from dronewatch_training.papers.stand_ins import BOTH_LAYOUTS, COMMAND, MODELS, labelled_scenes
 
 
@@ -18,6 +18,6 @@ def test_shipped_frame_models_still_fit_the_simulator_and_their_framers(name):
     frames = labelled_frames(scenes, Framing(card.framer, card.framer_parameters), 60)
     recalls = [
         np.mean(classifier.probabilities(np.concatenate(parts)).argmax(1) == label)
-        for label, parts in enumerate(frames)
+        for label, parts in enumerate(frames.values())
     ]
     assert np.mean(recalls) > 0.9

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 Indices = NDArray[np.int64]
 
+HELD_OUT_SHARE = 0.2  # of a label's recordings
+
 
 def evenly(rows: NDArray[Any], count: int) -> NDArray[Any]:
     """At most `count` rows, evenly spaced."""

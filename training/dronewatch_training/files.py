@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Writes files so that an interruption leaves the old one or the new one, never half of one."""
 
+import hashlib
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,11 @@ from pathlib import Path
 from dronewatch.errors import InputError
 
 SCRATCH_PREFIX = ".partial-"
+
+
+def digest(*values: object) -> str:
+    """A key for the name of a cached file."""
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
 
 
 def _scratch_beside(path: Path) -> tempfile.TemporaryDirectory[str]:

@@ -27,6 +27,10 @@ class Framing:
     def is_long(self) -> bool:
         return self.name in LONG_FRAMERS
 
+    @property
+    def is_gated(self) -> bool:
+        return self.parameters.get("gate_db") is not None
+
     def but(self, **parameters: Any) -> "Framing":
         return Framing(self.name, self.parameters | parameters)
 

@@ -3,43 +3,31 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from dronewatch.arrays import Floats
-from dronewatch.dsp.power_framer import SEGMENT_SAMPLES
-from dronewatch.dsp.records import Records
-from dronewatch.dsp.stft_framer import SIDE
 from dronewatch.errors import InputError
 from dronewatch.inference.card import ModelCard
-from dronewatch.stream import Annotation, SampleStream
+from dronewatch.recordings.labelled import BACKGROUND_LABEL
 from dronewatch.units import format_hz
 
 from dronewatch_training.architectures.registry import architecture_named, check_width, export_model
 from dronewatch_training.distributed import this_worker
-from dronewatch_training.examples import Examples, evenly
+from dronewatch_training.examples import HELD_OUT_SHARE, Examples
 from dronewatch_training.files import check_writable
-from dronewatch_training.framing import FrameSampler, Framing, sample_frames
+from dronewatch_training.labelled_frames import Labelled, choose_frames, empty_frames
 from dronewatch_training.loop import Epoch, balanced_weights
 from dronewatch_training.network import Network
-from dronewatch_training.progress import progress_bar
 from dronewatch_training.quantise import export_fastest
 from dronewatch_training.scores import Scores, score
 
-BACKGROUND = "background"
 FRAMES_PER_LABEL = 1100
-GATE_DB = 6.0
-FEWEST_GATED_FRAMES = 16  # of each drone label
-LONG_FRAMES_PER_LABEL = 64
-SHORTEST_LONG_FRAME = SIDE * SIDE
-HELD_OUT_SHARE = 0.2
+EMPTY_SHARE = 0.25  # of the frames of the largest label
 QUANTISED_FROM_PARAMETERS = 1_000_000
-
-Labelled = Mapping[str, Sequence[SampleStream]]
 
 
 @dataclass(frozen=True)
@@ -54,7 +42,7 @@ class Trained:
 def _common_rate_hz(recordings: Labelled) -> float:
     if len(recordings) < 2:
         raise InputError(
-            f"training needs two labels or more: add recordings of another, such as {BACKGROUND}"
+            f"training needs two labels or more: add recordings of another, such as {BACKGROUND_LABEL}"
         )
     if empty := [label for label, streams in recordings.items() if not streams]:
         raise InputError(f"there is no recording of {', '.join(empty)}: add one, or remove the label")
@@ -70,69 +58,7 @@ def _common_rate_hz(recordings: Labelled) -> float:
     return rates_hz[0]
 
 
-def _long_framing(framing: Framing, recordings: Labelled) -> Framing:
-    """The paper's frames last a whole DroneRF segment. Shorter ones give every label enough examples."""
-    lengths = [[stream.sample_count or 0 for stream in group] for group in recordings.values()]
-    fitting = min(*(sum(group) // LONG_FRAMES_PER_LABEL for group in lengths), *map(max, lengths))
-    return framing.but(frame_samples=min(max(fitting, SHORTEST_LONG_FRAME), SEGMENT_SAMPLES))
-
-
-def _overlaps(annotations: Sequence[Annotation], records: Records) -> np.ndarray:
-    """Whether each frame shares half of its time, or of an annotation's, with that annotation."""
-    starts_s, lengths_s = np.array([(each.time_s, each.duration_s) for each in annotations]).T
-    time_s, duration_s = (records[key].astype(float)[:, None] for key in ("time_s", "duration_s"))
-    near = (starts_s < (time_s + duration_s).max(initial=0)) & (
-        starts_s + lengths_s > time_s.min(initial=np.inf)
-    )
-    starts_s, lengths_s = starts_s[near], lengths_s[near]
-    shared_s = np.minimum(time_s + duration_s, starts_s + lengths_s) - np.maximum(time_s, starts_s)
-    return (shared_s >= np.minimum(duration_s, lengths_s) / 2).any(1)
-
-
-def labelled_frames(recordings: Labelled, framing: Framing, per_label: int) -> list[list[Floats]]:
-    """The frames of each recording of each label. Annotations that carry the label narrow them down."""
-    result: list[list[Floats]] = []
-    with progress_bar("Reading recordings", sum(map(len, recordings.values()))) as advance:
-        for label, streams in recordings.items():
-            result.append([])
-            for stream in streams:
-                marked = [each for each in stream.annotations if each.label == label]
-                wanted: Callable[[Records], np.ndarray] | None = (
-                    partial(_overlaps, marked) if marked else None
-                )
-                # A quiet site passes no gate, yet the model has to learn what a quiet site is.
-                adds_quiet = label == BACKGROUND and framing.parameters.get("gate_db") is not None
-                choices = [framing, framing.but(gate_db=None)] if adds_quiet else [framing]
-                limit = math.ceil(per_label / len(streams))
-                framers = [choice.framer(stream.sample_rate_hz, stream.centers_hz) for choice in choices]
-                found = sample_frames(stream.chunks(), [FrameSampler(f, limit, wanted) for f in framers])
-                quiet = [evenly(part, max(limit // 4, limit - len(found[0]))) for part in found[1:]]
-                result[-1].append(np.concatenate([found[0], *quiet]))
-                advance()
-    return result
-
-
-def _frames(
-    recordings: Labelled, framing: Framing, overrides: dict[str, Any], per_label: int
-) -> tuple[Framing, list[list[Floats]]]:
-    """Most short frames of a drone's recording hold only noise, so they are gated if that leaves enough."""
-    if framing.is_long:
-        choices = [_long_framing(framing, recordings).but(**overrides)]
-    else:
-        choices = [framing.but(**{"gate_db": gate_db} | overrides) for gate_db in (GATE_DB, None)]
-    for choice in choices:
-        frames = labelled_frames(recordings, choice, per_label)
-        counts = {label: sum(map(len, parts)) for label, parts in zip(recordings, frames, strict=True)}
-        if min(counts.values()) >= FEWEST_GATED_FRAMES:
-            break
-    if lacking := [label for label, count in counts.items() if not count]:
-        raise InputError(
-            f"the recordings of {', '.join(lacking)} are too short for one frame: record for longer"
-        )
-    return choice, frames
-
-
-def _split_by_recording(frames: list[list[Floats]], seed: int) -> tuple[Examples, Examples | None]:
+def _split_by_recording(frames: Iterable[list[Floats]], seed: int) -> tuple[Examples, Examples | None]:
     rng, usable = np.random.default_rng(seed), [[part for part in parts if len(part)] for parts in frames]
     can_test, labels, held = all(len(parts) > 1 for parts in usable), [], []
     for label, parts in enumerate(usable):
@@ -143,6 +69,11 @@ def _split_by_recording(frames: list[list[Floats]], seed: int) -> tuple[Examples
     examples = Examples(np.concatenate([part for parts in usable for part in parts]), np.array(labels))
     training, held_out = (examples.subset(np.flatnonzero(np.equal(held, side))) for side in (False, True))
     return training, held_out if can_test else None
+
+
+def _with_examples(examples: Examples, tensors: Floats, label: int) -> Examples:
+    labels = np.concatenate([examples.labels, np.full(len(tensors), label)])
+    return Examples(np.concatenate([examples.read(), tensors]), labels)
 
 
 def train_on_recordings(
@@ -164,12 +95,21 @@ def train_on_recordings(
     check_width(width)
     check_writable(output)
     rate_hz, labels = _common_rate_hz(recordings), tuple(recordings)
-    framing, frames = _frames(recordings, architecture.framing, framer_parameters or {}, frames_per_label)
-    training, held_out = _split_by_recording(frames, seed)
+    layouts = sorted({stream.centers_hz for group in recordings.values() for stream in group})
+    framing, frames, background_odds = choose_frames(
+        recordings, architecture.framing, framer_parameters or {}, frames_per_label
+    )
+    training, held_out = _split_by_recording(frames.values(), seed)
+    if not framing.is_gated:  # nothing then keeps an empty band or a dead input from the model
+        labels = tuple(dict.fromkeys([*labels, BACKGROUND_LABEL]))
+        count = math.ceil(EMPTY_SHARE * np.bincount(training.labels).max())
+        empty = empty_frames(framing, layouts, count, seed)
+        training = _with_examples(training, empty, labels.index(BACKGROUND_LABEL))
+    odds = [background_odds if label == BACKGROUND_LABEL else 1 for label in labels]
     settings = replace(
         architecture.settings,
         epochs=architecture.settings.epochs if epochs is None else epochs,
-        class_weights=balanced_weights(training.labels, len(labels)),
+        class_weights=tuple(np.multiply(odds, balanced_weights(training.labels, len(labels))).tolist()),
         seed=seed,
     )
     model, curves = architecture.train(
@@ -178,11 +118,11 @@ def train_on_recordings(
     scores = None
     if held_out:
         scores = score(held_out.labels, model.probabilities(held_out.read()).argmax(1), len(labels))
-    band_counts = {len(stream.centers_hz) for group in recordings.values() for stream in group}
+    band_counts = set(map(len, layouts))
     card = ModelCard(
         architecture=architecture.name,
         labels=labels,
-        drone_labels=tuple(label for label in labels if label != BACKGROUND),
+        drone_labels=tuple(label for label in labels if label != BACKGROUND_LABEL),
         framer=framing.name,
         framer_parameters=framing.parameters,
         sample_rates_hz=(rate_hz, rate_hz),

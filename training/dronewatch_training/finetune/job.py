@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """One run of `dronewatch train`: checks everything first, then fine-tunes or trains a frame model."""
 
-import hashlib
 import itertools
 import shutil
 from collections import defaultdict
@@ -19,7 +18,8 @@ from dronewatch.recordings.recording import Bands, Capture, Recording
 
 from dronewatch_training.architectures.registry import architecture_named, check_width
 from dronewatch_training.distributed import this_worker
-from dronewatch_training.files import check_writable
+from dronewatch_training.files import check_writable, digest
+from dronewatch_training.from_recordings import train_on_recordings
 
 MOST_LABELS = 100
 
@@ -91,7 +91,7 @@ def _checkpoint(entries: Sequence[LabelledRecording], job: Job) -> Path:
     """Named after the options and the files, so that a run with others starts afresh."""
     paths = [DEFAULT_MODEL, *(entry.path for entry in entries)]
     files = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
-    return job.checkpoints / f"{hashlib.sha256(repr((job, files)).encode()).hexdigest()[:16]}.pt"
+    return job.checkpoints / f"{digest(job, files)}.pt"
 
 
 def _joined(parts: Sequence[Recording]) -> Recording:
@@ -113,8 +113,6 @@ def _joined(parts: Sequence[Recording]) -> Recording:
 
 
 def _train_frames(entries: Sequence[LabelledRecording], job: Job, checkpoint: Path) -> list[str]:
-    from dronewatch_training.from_recordings import train_on_recordings
-
     assert job.architecture
     sessions: dict[str, dict[str, list[Recording]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
@@ -131,15 +129,17 @@ def _train_frames(entries: Sequence[LabelledRecording], job: Job, checkpoint: Pa
         checkpoint=checkpoint,
     )
     if trained.scores is None:
-        return ["Too little data for an honest test: every label needs two recordings or more."]
-    rows = zip(trained.card.labels, trained.scores.confusion, strict=True)
-    return [
-        f"Accuracy on the frames of held-out recordings: {trained.scores.accuracy:.1%}",
-        *(
-            f"  {printable(label)}: {row[index]} of {sum(row)} right"
-            for index, (label, row) in enumerate(rows)
-        ),
-    ]
+        lines = ["Too little data for an honest test: every label needs two recordings or more."]
+    else:
+        lines = [f"Accuracy on the frames of held-out recordings: {trained.scores.accuracy:.1%}"]
+        for index, (label, row) in enumerate(zip(recordings, trained.scores.confusion, strict=False)):
+            lines.append(f"  {printable(label)}: {row[index]} of {sum(row)} right")
+    if BACKGROUND_LABEL not in recordings:
+        lines.append(
+            f"There is no {BACKGROUND_LABEL}, so any other signal will get one of your labels. "
+            "Record the site with the drones off."
+        )
+    return lines
 
 
 def train(entries: Sequence[LabelledRecording], job: Job) -> list[str]:

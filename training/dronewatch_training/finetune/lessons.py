@@ -10,7 +10,7 @@ from dronewatch.recordings.labelled import BACKGROUND_LABEL, LabelledRecording
 from numpy.typing import NDArray
 
 from dronewatch_training.bursts.data import LABELS
-from dronewatch_training.examples import Examples, Indices, evenly
+from dronewatch_training.examples import HELD_OUT_SHARE, Examples, Indices, evenly
 from dronewatch_training.finetune.bursts import Bursts, Mask
 from dronewatch_training.finetune.choosing import UNUSED
 from dronewatch_training.finetune.network import DISMISSED, FIRST_OWN, PASSED, Base
@@ -19,7 +19,6 @@ from dronewatch_training.finetune.variants import RENDERINGS, impaired, near_mis
 from dronewatch_training.progress import progress_bar
 
 RECORDED, IMPAIRED, NEAR_MISS, SIMULATED = range(4)
-HELD_OUT_SHARE = 0.2
 _MOST_RENDERINGS = 1500
 _MOST_NEAR_MISSES = 600  # of each label
 _MANY_BURSTS = 100  # of a label: enough to show all its lengths
