@@ -68,6 +68,10 @@ def test_every_task_runs_under_both_splits_and_says_it_is_simulated(folder, tmp_
             assert split["accuracy"] == pytest.approx(
                 {"mean": np.mean(accuracies), "std": np.std(accuracies, ddof=1)}
             )
+    # The split is saved: one of each drone's three segments is tested, and so one sum for each pair.
+    pairs = results["tasks"]["II-B"]["rows"][0]["splits"]["segment"]["runs"][0]["held_out"]["test"]
+    tested = {name for pair in pairs for name in pair.split("+")}
+    assert len(pairs) == len(tested) == 3 and tested < {each.name for each in find_dronerf(folder).segments}
     page = (tmp_path / "report.html").read_text()
     assert results["data"] == "simulated" and "Simulated data." in page and "42.1" in page
 

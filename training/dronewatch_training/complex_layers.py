@@ -132,16 +132,9 @@ class ComplexBatchNorm(nn.Module):
         return joined if signal.dim() == 3 else joined.flatten(1)
 
 
-class Power(nn.Module):
-    """The squared modulus: 2C real channels in, C out."""
-
-    def forward(self, signal: Tensor) -> Tensor:
-        real, imaginary = (signal * signal).chunk(2, 1)
-        return real + imaginary
-
-
-class Modulus(Power):
+class Modulus(nn.Module):
     """2C real channels in, C out."""
 
     def forward(self, signal: Tensor) -> Tensor:
-        return torch.sqrt(super().forward(signal) + 1e-6)  # the gradient stays finite at zero
+        real, imaginary = (signal * signal).chunk(2, 1)
+        return torch.sqrt(real + imaginary + 1e-6)  # the gradient stays finite at zero

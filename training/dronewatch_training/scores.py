@@ -24,8 +24,7 @@ def score(labels: Indices, answers: Indices, class_count: int) -> Scores:
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(
         labels, answers, average="macro", zero_division=0
     )
-    confusion = np.zeros((class_count, class_count), np.int64)
-    np.add.at(confusion, (labels, answers), 1)
+    confusion = metrics.confusion_matrix(labels, answers, labels=range(class_count))
     return Scores(
         float(np.mean(labels == answers)), float(precision), float(recall), float(f1), confusion.tolist()
     )

@@ -24,10 +24,8 @@ class KernelMachine(Network):
         scaler = StandardScaler().fit(tensors)
         features = scaler.transform(tensors)
         self.gamma = 1 / features.shape[1]
-        weights, intercepts = (
-            np.zeros((len(features), class_count)),
-            np.full(class_count, ABSENT_CLASS_DECISION),
-        )
+        weights = np.zeros((len(features), class_count))
+        intercepts = np.full(class_count, ABSENT_CLASS_DECISION)
         for label in np.unique(examples.labels):
             machine = SVC(C=PENALTY, gamma=self.gamma).fit(features, examples.labels == label)
             weights[machine.support_, label], intercepts[label] = machine.dual_coef_[0], machine.intercept_[0]

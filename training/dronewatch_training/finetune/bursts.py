@@ -69,11 +69,8 @@ class Reservoir:
         for name in BOX_FIELDS:
             boxes[name] = records[name]
         widths, lengths = (np.floor(np.log2(boxes[name])) for name in ("bandwidth_hz", "duration_s"))
-        boxes["entry"], boxes["cell"], boxes["lot"] = (
-            entry,
-            100 * widths + lengths,
-            self._rng.random(len(boxes)),
-        )
+        boxes["entry"], boxes["cell"] = entry, 100 * widths + lengths
+        boxes["lot"] = self._rng.random(len(boxes))
         boxes["is_echo"] = _are_echoes(boxes)
         self.seen.update(boxes["cell"].tolist())
         self._boxes.append(boxes)

@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """More examples: the user's bursts as other radios would hear them, and simulated bursts of other sites."""
 
-import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from dronewatch import __version__
 from dronewatch.arrays import Floats
 from dronewatch.dsp.burst_framer import BurstFramer
 from dronewatch.dsp.feeding import frames_of
@@ -20,9 +20,9 @@ from dronewatch.sim.receiver import Receiver
 from dronewatch.stream import Annotation, Chunk
 from numpy.typing import NDArray
 
-from dronewatch_training.bursts.data import simulated_examples
+from dronewatch_training.bursts.data import LABELS, simulated_examples
 from dronewatch_training.examples import Examples, Indices, evenly
-from dronewatch_training.files import check_writable
+from dronewatch_training.files import check_writable, digest
 from dronewatch_training.finetune.bursts import Boxes, Bursts
 from dronewatch_training.finetune.choosing import UNUSED, matched_labels
 from dronewatch_training.finetune.network import SHAPE, Base
@@ -109,10 +109,8 @@ def impaired(
     picked = boxes[rng.choice(len(boxes), count, p=weights / weights.sum())]
     origins, tensors, shown, most = [], [], None, 0
     for number in np.unique(picked["entry"]).tolist():
-        recording, times_s = (
-            entries[number].open(),
-            np.maximum(picked["time_s"][picked["entry"] == number], 0),
-        )
+        recording = entries[number].open()
+        times_s = np.maximum(picked["time_s"][picked["entry"] == number], 0)
         for window in _windows(recording, times_s.tolist()):
             end_s = window.time_s + len(window.bands[0]) / recording.sample_rate_hz
             starts_s = np.maximum(boxes["time_s"], 0)
@@ -139,9 +137,9 @@ def near_misses(tensors: Floats, own_shapes: Floats, knows_lengths: bool, rng: n
 
 
 def _replay_cache() -> Path | None:
-    """Simulating takes most of a small run, and gives the same bursts until the model changes."""
+    """Simulating takes most of a small run. A new release, link family or model changes its bursts."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-    folder = home / "dronewatch" / f"replay-{hashlib.sha256(DEFAULT_MODEL.read_bytes()).hexdigest()[:12]}"
+    folder = home / "dronewatch" / f"replay-{digest(__version__, LABELS, DEFAULT_MODEL.read_bytes())}"
     try:
         check_writable(folder / "bursts")
     except InputError:

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The feature cache: each segment's text is parsed once, and only its frames are kept."""
 
-import hashlib
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,7 +14,7 @@ from dronewatch.recordings.dronerf import SAMPLE_RATE_HZ
 from dronewatch.sim.dronerf import BANDS_HZ
 from dronewatch.stream import CHUNK_SAMPLES, Chunk
 
-from dronewatch_training.files import SCRATCH_PREFIX, replacing
+from dronewatch_training.files import SCRATCH_PREFIX, digest, replacing
 from dronewatch_training.framing import FrameSampler, Framing, sample_frames
 from dronewatch_training.papers.dataset import Segment
 from dronewatch_training.progress import progress_bar
@@ -23,8 +22,8 @@ from dronewatch_training.progress import progress_bar
 Source = tuple[Segment, ...]  # one segment, or two whose samples are added
 
 
-def digest(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
+def source_name(source: Source) -> str:
+    return "+".join(segment.name for segment in source)
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Request:
     @property
     def name(self) -> str:
         key = digest(__version__, [segment.stamp for segment in self.source], self.framing, self.limit)
-        return f"{'+'.join(segment.name for segment in self.source)}-{self.framing.name}-{key}"
+        return f"{source_name(self.source)}-{self.framing.name}-{key}"
 
 
 def _spilling(chunks: Iterable[Chunk], path: Path) -> Iterator[Chunk]:

@@ -16,11 +16,12 @@ from dronewatch.errors import InputError
 from dronewatch.inference.card import ModelCard
 from dronewatch.inference.classifier import BATCH_FRAMES, Classifier
 from dronewatch.recordings.dronerf import SAMPLE_RATE_HZ
+from dronewatch.recordings.labelled import BACKGROUND_LABEL
 
 from dronewatch_training.architectures.registry import ARCHITECTURES, Model, export_model
 from dronewatch_training.examples import Examples
-from dronewatch_training.files import SCRATCH_PREFIX, replacing
-from dronewatch_training.papers.cache import FeatureCache, digest
+from dronewatch_training.files import SCRATCH_PREFIX, digest, replacing
+from dronewatch_training.papers.cache import FeatureCache, Source, source_name
 from dronewatch_training.papers.dataset import DroneRf
 from dronewatch_training.papers.plan import Experiment, Options
 from dronewatch_training.papers.report import MEASURES, forms_picture, write_report
@@ -64,7 +65,7 @@ def _card(experiment: Experiment, settings: dict[str, Any]) -> ModelCard:
     return ModelCard(
         architecture=experiment.entry.architecture,
         labels=labels,
-        drone_labels=tuple(label for label in labels if label != "background"),
+        drone_labels=tuple(label for label in labels if label != BACKGROUND_LABEL),
         framer=framing.name,
         framer_parameters=framing.parameters,
         sample_rates_hz=(SAMPLE_RATE_HZ, SAMPLE_RATE_HZ),
@@ -89,7 +90,9 @@ def _stored(path: Path) -> Result | None:
         return None
 
 
-def _run(experiment: Experiment, examples: Examples, split: Split, repeat: int, stem: Path) -> Result:
+def _run(
+    experiment: Experiment, examples: Examples, sources: list[Source], split: Split, repeat: int, stem: Path
+) -> Result:
     """Train and test once. The first repeat's model is kept."""
     training, validation, test = (examples.subset(part) for part in split)
     settings, class_count = experiment.settings(repeat), len(experiment.labels)
@@ -107,6 +110,10 @@ def _run(experiment: Experiment, examples: Examples, split: Split, repeat: int, 
     result |= {
         "parameters": model.parameter_count,
         "examples": {"training": len(training), "validation": len(validation), "test": len(test)},
+        "held_out": {
+            name: sorted({source_name(sources[row]) for row in rows})
+            for name, rows in (("validation", split.validation), ("test", split.test))
+        },
         "curves": [asdict(epoch) for epoch in curves],
     }
     if repeat == 0:
@@ -157,7 +164,8 @@ def _results(experiment: Experiment, cache: FeatureCache, runs_folder: Path) -> 
                 continue
             key = digest(RESULTS_VERSION, inputs, experiment.width, settings, repeat)
             stem = runs_folder / f"{task.name}-{experiment.entry.name}-{kind}-{repeat + 1}-{key}"
-            runs.append(_stored(stem.with_suffix(".json")) or _run(experiment, examples, split, repeat, stem))
+            stored = _stored(stem.with_suffix(".json"))
+            runs.append(stored or _run(experiment, examples, sources, split, repeat, stem))
         results[kind] = _summary(runs) if runs else {"not_run": reason}
     return {PAPER: results.get(PAPER, results[SEGMENT]), SEGMENT: results[SEGMENT]}
 

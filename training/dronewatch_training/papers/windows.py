@@ -74,9 +74,10 @@ def leave_one_recording_out(folder: Path, *, averaged: bool) -> Estimate:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    folder = parser.parse_args().folder
     for title, averaged in (("One window", False), ("Mean of a recording's windows", True)):
         try:
-            result = leave_one_recording_out(parser.parse_args().folder, averaged=averaged)
+            result = leave_one_recording_out(folder, averaged=averaged)
         except InputError as error:
             parser.error(str(error))
         print(
