@@ -25,8 +25,8 @@ parameters:
     option_labels: [Hann, Rectangular]
 -   id: frame_samples
     label: Frame (samples)
-    dtype: int
-    default: '5000000'
+    dtype: real
+    default: '5e6'
 -   id: hop_samples
     label: Hop (samples)
     dtype: raw

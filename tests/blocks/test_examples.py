@@ -10,8 +10,12 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+import yaml
+from block_kit import noise
 from dronewatch.dsp.framers import make_framer
+from dronewatch.dsp.records import record_dtype
 from dronewatch.installation import BLOCKS_FOLDER, find_program
 from dronewatch.sim.dronerf import TURN_S
 from paper_kit import CENTERS_HZ, RATE_HZ, two_bands
@@ -20,11 +24,33 @@ EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.grc"))
 FRAME_EXAMPLES = ("dft_dc_cnn", "stft_resnet", "td_random_forest")
 
 
+def untouched_blocks():
+    """The blocks that no example uses, with little more than the settings that Companion first gives them."""
+
+    def block(name, kind, **parameters):
+        return {"name": name, "id": kind, "parameters": parameters, "states": {"state": "enabled"}}
+
+    options = {"id": "defaults", "generate_options": "no_gui", "run_options": "run"}
+    return {
+        "options": {"parameters": options, "states": {"state": "enabled"}},
+        "blocks": [
+            block("samp_rate", "variable", value="1e6"),
+            block("clip", "dronewatch_recording_source", path="a clip.cf32", sample_rate_hz="samp_rate"),
+            block("psd", "dronewatch_psd_framer", frame_samples="5e4"),
+            block("frames", "blocks_vector_sink_x", type="float", vlen="512 + 1024"),
+        ],
+        "connections": [["clip", "0", "psd", "0"], ["psd", "0", "frames", "0"]],
+        "metadata": {"file_format": 1},
+    }
+
+
 @pytest.fixture(scope="module")
 def compiled(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     environment = os.environ | {"HOME": str(folder), "GRC_BLOCKS_PATH": str(BLOCKS_FOLDER)}
-    subprocess.run([find_program("grcc"), "-o", folder, *EXAMPLES], env=environment, check=True)
+    (folder / "defaults.grc").write_text(yaml.safe_dump(untouched_blocks()))
+    flowgraphs = [*EXAMPLES, folder / "defaults.grc"]
+    subprocess.run([find_program("grcc"), "-o", folder, *flowgraphs], env=environment, check=True)
     return folder
 
 
@@ -52,6 +78,15 @@ def test_a_frame_example_frames_as_its_card_says_and_hears_the_first_transmitter
     top.framer.framer.restart(0.0, CENTERS_HZ)
     from_card = make_framer(card.framer, RATE_HZ, CENTERS_HZ, **card.framer_parameters)
     assert top.framer.framer.push(*bands).tobytes() == from_card.push(*bands).tobytes()
+
+
+def test_the_other_blocks_run_as_companion_sets_them_up(compiled, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    noise(100_000).tofile("a clip.cf32")
+    top = runpy.run_path(str(compiled / "defaults.py"))["defaults"]()
+    top.run()
+    records = np.array(top.frames.data(), np.float32).view(record_dtype(1024))
+    assert records["time_s"][records["flags"] == 0].tolist() == [0, 0.05]
 
 
 def test_the_burst_monitor_alerts_beside_its_waterfall_and_ends_on_a_signal(compiled, tmp_path):

@@ -12,6 +12,7 @@ import yaml
 from dronewatch import blocks
 from dronewatch.dsp.burst_framer import TENSOR_SIZE
 from dronewatch.dsp.records import HEADER_FLOATS
+from dronewatch.inference.card import DEFAULT_MODEL, MODELS_FOLDER
 
 GRC = Path(__file__).parents[2] / "grc"
 NAMES = sorted(path.name.removeprefix("dronewatch_").removesuffix(".block.yml") for path in GRC.glob("*.yml"))
@@ -48,6 +49,25 @@ def test_the_template_calls_the_constructor(name):
         assert argument in used if argument in declared else used
     elsewhere = str([block.get(part) for part in ("inputs", "outputs", "templates")])
     assert all(re.search(rf"\b{parameter}\b", elsewhere) for parameter in declared)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_defaults_are_the_constructors(name):
+    constructor = inspect.signature(getattr(importlib.import_module(f"dronewatch.blocks.{name}"), name))
+    for each in definition(name)["parameters"]:
+        argument = constructor.parameters.get(each["id"])
+        # Rate, centres and tensor size shape the ports, so Companion needs a value of its own for them.
+        shapes_ports = each["id"] in ("sample_rate_hz", "centers_hz", "tensor_size")
+        if argument and argument.default is not argument.empty and not shapes_ports:
+            is_text = each["dtype"] in ("string", "file_open", "file_save")
+            assert (each["default"] if is_text else ast.literal_eval(each["default"])) == argument.default
+
+
+@pytest.mark.parametrize("name", ["classifier", "tracker"])
+def test_every_shipped_model_is_on_offer(name):
+    (choice,) = (each for each in definition(name)["parameters"] if each["id"] == "shipped_model")
+    assert choice["options"] == sorted(path.name for path in MODELS_FOLDER.glob("*.onnx"))
+    assert choice["default"] == DEFAULT_MODEL.name
 
 
 def test_the_default_classifier_fits_the_burst_framer():

@@ -9,6 +9,7 @@ from dronewatch.events import Alert, Detection, Progress
 from dronewatch.inference.card import DEFAULT_MODEL, ModelCard
 from dronewatch.inference.classifier import Classifier
 from dronewatch.reports import Event
+from dronewatch.tracking.frames import AGREEING, HOLD_S, WINDOW, FrameTracker
 from dronewatch.tracking.tracker import Tracker
 
 
@@ -16,12 +17,20 @@ class tracker(EventListener):
     """Turns the detections of `model` into alerts, and ends those that are open when the flowgraph ends.
 
     `alerts` carries a dictionary for each. `batches` carries the input with the alerts in their places.
+    A frame model alerts when `agreeing_frames` of the last `window_frames` agree, and for `hold_s` after.
     """
 
-    def __init__(self, model: ModelCard | Path | str = "") -> None:
+    def __init__(
+        self,
+        model: ModelCard | Path | str = "",
+        agreeing_frames: int = AGREEING,
+        window_frames: int = WINDOW,
+        hold_s: float = HOLD_S,
+    ) -> None:
         card = model if isinstance(model, ModelCard) else Classifier(model or DEFAULT_MODEL, "cpu").card
         super().__init__("tracker", DETECTIONS, [ALERTS, BATCHES])
-        self._tracker = Tracker(card)
+        vote = (agreeing_frames, window_frames, hold_s)
+        self._tracker = Tracker(card) if card.framer == "burst" else FrameTracker(card, *vote)
         self._finished = True
 
     def handle(self, events: list[Event]) -> None:
