@@ -3,6 +3,7 @@
 
 import ast
 import hashlib
+import re
 from pathlib import Path
 
 import dronewatch
@@ -14,7 +15,7 @@ def compiled(tree):
     return [
         node
         for node in tree.body
-        if isinstance(node, ast.FunctionDef) and "njit" in "".join(map(ast.unparse, node.decorator_list))
+        if isinstance(node, ast.FunctionDef) and re.search("njit|kernel", "".join(map(ast.unparse, node.decorator_list)))
     ]
 
 

@@ -53,8 +53,9 @@ def flowgraph_rows(folder: Path, duration_s: float, rounds: int, model: Classifi
     quiet = inputs.write_bands(inputs.quiet_scene(duration_s), folder / "quiet")
     builders: dict[str, Callable[[], Job]] = {
         YARDSTICK: partial(flowgraphs.yardstick, busy),
-        "burst framer, quiet": partial(flowgraphs.one_block, flowgraphs.FINDER, quiet),
-        "burst framer, busy": partial(flowgraphs.one_block, flowgraphs.FINDER, busy),
+        "burst finding, quiet": partial(flowgraphs.one_block, flowgraphs.finder, quiet),
+        "burst finding, busy": partial(flowgraphs.one_block, flowgraphs.finder, busy),
+        "burst framer with tensors, busy": partial(flowgraphs.one_block, flowgraphs.FRAMER, busy),
         "whole monitor, quiet": partial(flowgraphs.monitor, model, quiet),
         MONITOR: partial(flowgraphs.monitor, model, busy),
         **{name: partial(flowgraphs.one_block, make, busy) for name, make in flowgraphs.PAPER_BLOCKS.items()},

@@ -126,6 +126,7 @@ class _Intake(Block):
                 return WORK_DONE
             aligner = self._owner.aligner
             starts = aligner.used
+            inputs = [samples[:CHUNK_SAMPLES] for samples in inputs]  # the source refills the rest meanwhile
             for chunk in aligner.align(inputs, radio_marks(self, starts, inputs, self._rate_hz)):
                 self._owner.take(chunk)
             for port, (start, end) in enumerate(zip(starts, aligner.used, strict=True)):
@@ -179,6 +180,10 @@ class AlignedBlock(gr.hier_block2):
         """Hand over an array for output, with tags for its first item. Waits while the output is behind."""
         if len(items):
             self.outlet.put((items, tags))
+
+    def release(self) -> None:
+        """After the last run. Through its connections a hierarchical block holds itself, buffers and all."""
+        self.disconnect_all()
 
     def end_input(self) -> None:
         """From any thread: act as if the stream ended here, whatever its source is doing."""

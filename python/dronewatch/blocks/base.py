@@ -65,6 +65,7 @@ class Block(gr.basic_block):
         self.supervisor = _supervisor.get()
         self.supervisor.blocks.append(self)
         self._offered_before = 0
+        self._nap_s = GATHER_S
 
     @contextmanager
     def guard(self) -> Iterator[None]:
@@ -95,6 +96,8 @@ class Block(gr.basic_block):
         offered = min(len(items) for items in inputs)
         waiting = self._offered_before < offered < wanted_items
         self._offered_before = offered if waiting else 0
+        # A file fills them at once and a radio slowly, so the first naps are short.
+        self._nap_s = min(4 * self._nap_s, GATHER_S) if waiting else GATHER_S / 64
         if waiting:
-            time.sleep(GATHER_S)
+            time.sleep(self._nap_s)
         return waiting

@@ -74,9 +74,8 @@ class FramerBlock(AlignedBlock):
         self.intake.between_chunks(idle)
 
     def release(self) -> None:
-        """After the last run. Through its message port a hierarchical block holds itself, buffers and all."""
         self.msg_disconnect(self.outlet, HEALTH, self, HEALTH)
-        self.disconnect_all()
+        super().release()
 
     def _emit_records(self, records: Records) -> None:
         self.emit(records.view(np.float32).reshape(-1, self.vector_length))

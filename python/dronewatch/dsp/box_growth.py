@@ -8,13 +8,14 @@ from numba import njit
 from dronewatch.arrays import Floats
 from dronewatch.dsp.box_cells import CELLS_PER_DEGREE, Cells, box_level, box_sum, column_sums
 
-# Digest of the compiled code that this file calls, for numba's cache: e9583bc7
+# Digest of the compiled code that this file calls, for numba's cache: 0933dff6
 
 _GAP_ROWS = 1.6
-_COLUMNS_AT_ONCE = 32
+_COLUMNS_AT_ONCE = 64
+_SPARE_COLUMNS = 14
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
 def _threshold(level: float, range_ratio: float) -> tuple[float, float]:
     """The level that divides on from off, and how much score chance can lose inside a burst."""
     level = max(level, 1.02)
@@ -22,14 +23,14 @@ def _threshold(level: float, range_ratio: float) -> tuple[float, float]:
     return threshold, 4.5 * CELLS_PER_DEGREE * level * threshold / ((threshold - 1) * (level - threshold))
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
 def _score(total: float, count: float, threshold: float) -> float:
     """About -1 for each cell that is off and +1 for each that is on, however strongly."""
     ceiling = max(count, 3 * threshold * math.sqrt(count) / (threshold - 1)) if threshold < 4 else count
     return min((total - threshold * count) / (threshold - 1), ceiling)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
 def _last_row(cells: Cells, row: int, step: int, left: int, right: int, level: float) -> int:
     threshold, slack = _threshold(level, 7.0)
     slack += _GAP_ROWS * (right - left)
@@ -44,17 +45,19 @@ def _last_row(cells: Cells, row: int, step: int, left: int, right: int, level: f
     return best_row
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
 def _last_column(
-    cells: Cells, column: int, step: int, top: int, bottom: int, level: float, sums: Floats
+    cells: Cells, column: int, step: int, top: int, bottom: int, level: float, sums: Floats, unsummed: int
 ) -> int:
+    """`sums` is filled from `column` up to `unsummed`."""
     threshold, slack = _threshold(level, 10.0)
     start, score, best, best_column = column, 0.0, 0.0, column
-    while 0 <= column + step < cells.power.shape[1]:
+    while 0 <= column + step < len(cells.inverse_floor):
         column += step
-        if (abs(column - start) - 1) % _COLUMNS_AT_ONCE == 0:
-            left = column if step > 0 else column - _COLUMNS_AT_ONCE + 1
-            column_sums(cells, top, bottom, left, left + _COLUMNS_AT_ONCE, sums)
+        if column == unsummed:
+            # Each pass down the rows waits on memory, so a wide box takes ever wider ones.
+            unsummed += step * _COLUMNS_AT_ONCE * (1 + abs(column - start) // _COLUMNS_AT_ONCE)
+            column_sums(cells, top, bottom, min(column, unsummed + 1), max(column + 1, unsummed), sums)
         total, count = sums[0, column], sums[1, column]
         score += _score(total, count, threshold) - (bottom - top - count) * slack / (bottom - top) / 60
         if score > best:
@@ -64,7 +67,7 @@ def _last_column(
     return best_column
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
 def grow(
     cells: Cells, top: int, bottom: int, left: int, right: int, level: float, sums: Floats
 ) -> tuple[int, int, int, int, float, float]:
@@ -76,14 +79,15 @@ def grow(
         before = (top, bottom, left, right)
         # The margins let a box climb along a slow chirp.
         margin = 1 if level > 6 and right - left < 32 else 0
-        wide_left, wide_right = max(left - margin, 0), min(right + margin, cells.power.shape[1])
+        wide_left, wide_right = max(left - margin, 0), min(right + margin, len(cells.inverse_floor))
         top = _last_row(cells, row, -1, wide_left, wide_right, level)
         bottom = _last_row(cells, row, 1, wide_left, wide_right, level) + 1
         if bottom - top > 2 * (before[1] - before[0]) or level > 6:
             level, _ = box_level(cells, top, bottom, left, right)
-        left = _last_column(cells, column, -1, top, bottom, level, sums)
-        right = _last_column(cells, column, 1, top, bottom, level, sums) + 1
-        column_sums(cells, top, bottom, column, column + 1, sums)
+        low, high = left - _SPARE_COLUMNS, right + _SPARE_COLUMNS
+        column_sums(cells, top, bottom, low, high, sums)
+        left = _last_column(cells, column, -1, top, bottom, level, sums, low - 1)
+        right = _last_column(cells, column, 1, top, bottom, level, sums, high) + 1
         count = float(sums[1, left:right].sum())
         level = sums[0, left:right].sum() / count if count else 1.0
         moved_rows = abs(top - before[0]) + abs(bottom - before[1])
@@ -99,7 +103,7 @@ def grow(
     return top, bottom, left, right, level, count
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
 def _is_skirt(cells: Cells, top: int, bottom: int, left: int, right: int, burst_level: float) -> bool:
     """Whether a strip beside a burst is weaker than it, yet starts and stops with it."""
     level, count = box_level(cells, top, bottom, left, right)
@@ -117,12 +121,12 @@ def _is_skirt(cells: Cells, top: int, bottom: int, left: int, right: int, burst_
     return True
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
 def skirts(cells: Cells, top: int, bottom: int, left: int, right: int, level: float) -> tuple[int, int]:
     """The columns that a burst spoils, its side lobes and splatter included."""
     step = max((right - left) // 5, 2)
     while left > 0 and _is_skirt(cells, top, bottom, left - step, left, level):
         left = max(left - step, 0)
-    while right < cells.power.shape[1] and _is_skirt(cells, top, bottom, right, right + step, level):
-        right = min(right + step, cells.power.shape[1])
+    while right < len(cells.inverse_floor) and _is_skirt(cells, top, bottom, right, right + step, level):
+        right = min(right + step, len(cells.inverse_floor))
     return left, right

@@ -11,7 +11,7 @@ from dronewatch.arrays import Floats
 from dronewatch.dsp.box_cells import Cells, box_level, column_sums, noise_variance, significance, take_cells
 from dronewatch.dsp.box_growth import grow, skirts
 
-# Digest of the compiled code that this file calls, for numba's cache: fb3dc43e
+# Digest of the compiled code that this file calls, for numba's cache: 4b69d491
 
 Boxes = NDArray[np.void]
 BOX = np.dtype(
@@ -47,7 +47,7 @@ _SCALES = (
 )  # fmt: skip
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def tile_levels(pooled: Floats, inverse_floor: Floats) -> Floats:
     """Each tile's mean over the floor. `pooled` is the power already averaged over a tile's rows."""
     tiles = np.empty((len(pooled), pooled.shape[1] // _TILE), np.float32)
@@ -75,7 +75,7 @@ def take_box(cells: Cells, tiles: Floats, top: int, bottom: int, left: int, righ
     _settle(tiles, top, bottom, left - 1, right + 1)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _strong_seeds(tiles: Floats) -> NDArray[np.int32]:
     """Flat indices of the tiles that stand out alone, in falling steps of 3 dB."""
     flat = tiles.ravel()
@@ -97,7 +97,7 @@ def _strong_seeds(tiles: Floats) -> NDArray[np.int32]:
     return seeds
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _running_excess(tiles: Floats) -> Floats:
     """The excess above and to the left of each corner. Capping the tiles keeps single precision enough."""
     rows, columns = tiles.shape
@@ -110,7 +110,7 @@ def _running_excess(tiles: Floats) -> Floats:
     return table
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _weak_seeds(tiles: Floats, floor_rows: float) -> list[tuple[float, int, int, int, int]]:
     """(-significance, top, bottom, left, right) of the boxes that stand out at some scale."""
     rows, columns = tiles.shape
@@ -135,14 +135,14 @@ def _weak_seeds(tiles: Floats, floor_rows: float) -> list[tuple[float, int, int,
     return seeds
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _edge_share(cells: Cells, row: int, left: int, right: int, level: float) -> float:
     """How much of a row the burst was on for."""
     row_level, count = box_level(cells, row, row + 1, left, right)
     return min(max((row_level - 1) / (level - 1), 0.2), 1.0) if count and level > 4 else 1.0
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _prove(
     cells: Cells,
     tiles: Floats,
@@ -182,10 +182,10 @@ def _prove(
     return True
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def find_boxes(cells: Cells, tiles: Floats, floor_rows: float, boxes: Boxes, spectra: Floats) -> int:
     """Fill `boxes`, and `spectra` with each one's excess over the floor. Returns how many were found."""
-    sums, flat, found = np.empty((2, cells.power.shape[1]), np.float32), tiles.ravel(), 0
+    sums, flat, found = np.empty((2, len(cells.inverse_floor)), np.float32), tiles.ravel(), 0
     for index in _strong_seeds(tiles):
         if flat[index] > _STRONG_TILE_LEVEL and found < len(boxes):
             row, column = divmod(int(index), tiles.shape[1])

@@ -8,17 +8,12 @@ import numpy as np
 from numba import njit
 
 from dronewatch.arrays import Floats, Samples
-from dronewatch.dsp.burst import Burst
-from dronewatch.dsp.burst_samples import HeldSamples, ladder_size
-from dronewatch.dsp.fft import fft_plan
+from dronewatch.dsp.fft import Plan, run_plan
+
+# Digest of the compiled code that this file calls, for numba's cache: e84f71e1
 
 IQ_SAMPLES = 2048
-_EXCERPT_SAMPLES = 6144
-_LONGEST_EXCERPT_S = 5e-3
-_OVERSAMPLING = 1.4
-_PASSBAND = 1.2  # times the burst's width
-_NARROWEST_HZ = 100e3
-_MARGIN_S = 12e-6
+MARGIN_S = 12e-6  # on either side of the burst
 
 # OFDM's useful symbol and prefix: Wi-Fi's short preamble, Wi-Fi, Wi-Fi 6, 30 kHz and 15 kHz numerologies.
 # The last is no prefix but the comb of LTE's reference symbols.
@@ -33,6 +28,7 @@ _PREFIXES_S = (
 _PREFIX_SYMBOLS = 40
 _TURN_LAGS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64)
 _LINE_DELAYS = (0, 2, 19)  # samples: symbol rates show in the first two products and chirps in the last
+CYCLIC_ROWS = len(_LINE_DELAYS)
 _LOWEST_LINE_HZ = 4e3
 _LINE_STEP = math.log(2) / 4
 
@@ -42,15 +38,15 @@ _ENVELOPE_SCALES = 6
 _PROFILE_PARTS = 16
 _TURN_BINS = 12
 _LINE_BINS = 48
-_GEOMETRY = slice(0, 6)
-_SHAPE = slice(_GEOMETRY.stop, _GEOMETRY.stop + _SHAPE_BINS + _RIPPLE_SCALES)
+GEOMETRY = slice(0, 6)
+_SHAPE = slice(GEOMETRY.stop, GEOMETRY.stop + _SHAPE_BINS + _RIPPLE_SCALES)
 _ENVELOPE = slice(_SHAPE.stop, _SHAPE.stop + _ENVELOPE_SCALES + _PROFILE_PARTS + 2)
 _PREFIX = slice(_ENVELOPE.stop, _ENVELOPE.stop + 3 * len(_PREFIXES_S))
 _TURNS = slice(_PREFIX.stop, _PREFIX.stop + len(_TURN_LAGS) + _TURN_BINS)
 _LINES = slice(_TURNS.stop, _TURNS.stop + len(_LINE_DELAYS) * _LINE_BINS)
 FEATURE_COUNT = _LINES.stop
 TENSOR_SIZE = 2 * IQ_SAMPLES + FEATURE_COUNT  # a multiple of 64 keeps GNU Radio's buffers small
-_SPANS = tuple((part.start, part.stop) for part in (_SHAPE, _ENVELOPE, _PREFIX, _TURNS))
+_SPANS = tuple((part.start, part.stop) for part in (_SHAPE, _ENVELOPE, _PREFIX, _TURNS, _LINES))
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
@@ -263,53 +259,38 @@ def _lines(spectra: Samples, rate_hz: float, result: Floats) -> None:
             result[row * _LINE_BINS + line] = math.log10(1 + peak * scale)
 
 
-def describe(burst: Burst, held: HeldSamples, tensor: Floats, *, excise_tones: bool = False) -> None:
-    """Fill a zeroed tensor. Neither the radio's rate nor its tuning or gain shows in the result."""
-    input_rate_hz = held.grid.sample_rate_hz
-    width_hz = max(burst.bandwidth_hz, _NARROWEST_HZ)
-    whole_s = max(burst.duration_s + 2 * _MARGIN_S, 64 / width_hz)
-    span_s = min(whole_s, _LONGEST_EXCERPT_S, _EXCERPT_SAMPLES / (_OVERSAMPLING * width_hz))
-    count = math.ceil(span_s * input_rate_hz)
-    size = ladder_size(count if span_s == whole_s else 0.85 * count)
-    count = min(count, size)
-    width_bins = width_hz / input_rate_hz * size
-    time_s = burst.time_s + (burst.duration_s - whole_s) / 2
-    spectrum = held.spectrum(max(time_s, held.start_s), count, size, burst.center_hz, 2 * round(width_bins))
-    if excise_tones:
-        magnitude = np.abs(spectrum)
-        spectrum[magnitude > 4 * np.median(magnitude[len(magnitude) // 4 : -len(magnitude) // 4])] = 0
+@njit(cache=True, nogil=True)
+def measure(
+    spectrum: Samples,
+    passband_bins: int,
+    count: int,
+    rate_hz: float,
+    sizes: tuple[int, int],
+    plans: tuple[Plan, Plan],
+    tensor: Floats,
+) -> None:
+    """Fill a zeroed tensor, but for its geometry, from a spectrum over twice the burst's width.
 
+    Its passband becomes `count` samples at `rate_hz`. `sizes` and `plans` are for that inverse transform,
+    and for the `CYCLIC_ROWS` transforms that show cyclic lines.
+    """
     features = tensor[2 * IQ_SAMPLES :]
-    inverse = fft_plan(ladder_size(0.92 * _OVERSAMPLING * width_bins), inverse=True)
-    rate_hz = input_rate_hz * len(inverse.input_array) / size
-    _shape_and_filter(spectrum, round(_PASSBAND * width_bins), features[_SHAPE], inverse.input_array)
-    inverse.execute()
-    excerpt = inverse.output_array[: round(count * rate_hz / input_rate_hz)]
-    cyclic = fft_plan(len(_LINE_DELAYS), min(ladder_size(len(excerpt)), 3072))
-    _measure(
-        excerpt, rate_hz, min(round(2 * _MARGIN_S * rate_hz), len(excerpt) // 4), tensor, cyclic.input_array
-    )
-    cyclic.execute()
-    _lines(cyclic.output_array, rate_hz, features[_LINES])
-    features[_GEOMETRY] = (
-        math.log(burst.bandwidth_hz / 1e6),
-        math.log(burst.duration_s / 1e-3),
-        min(burst.snr_db, 25) / 10,
-        burst.truncated,
-        burst.at_band_edge,
-        math.log(rate_hz / width_hz),
-    )
+    padded, excerpt = np.empty(sizes[0], np.complex64), np.empty(sizes[0], np.complex64)
+    _shape_and_filter(spectrum, passband_bins, features[_SPANS[0][0] : _SPANS[0][1]], padded)
+    run_plan(plans[0], padded, excerpt)
+    products = np.empty((CYCLIC_ROWS, sizes[1]), np.complex64)
+    spectra = np.empty_like(products)
+    _measure(excerpt[:count], rate_hz, min(round(2 * MARGIN_S * rate_hz), count // 4), tensor, products)
+    run_plan(plans[1], products, spectra)
+    _lines(spectra, rate_hz, features[_SPANS[4][0] :])
 
 
-def is_more_than_noise(stretch: Burst, held: HeldSamples) -> bool:
-    """Whether a stretch of a steady signal has an envelope, a prefix or a symbol rate that noise has not."""
-    tensor = np.zeros(TENSOR_SIZE, np.float32)
-    describe(stretch, held, tensor, excise_tones=True)
+def is_more_than_noise(tensor: Floats, bandwidth_hz: float, samples: float) -> bool:
+    """Whether so many independent samples have an envelope, a prefix or a symbol rate that noise has not."""
     features = tensor[2 * IQ_SAMPLES :]
-    samples = min(stretch.duration_s * stretch.bandwidth_hz, _EXCERPT_SAMPLES / _OVERSAMPLING)
     prefix_sigmas = np.expm1(features[_PREFIX][1::3])
-    long_enough = stretch.bandwidth_hz * np.array(_PREFIXES_S)[:, 0] > 30  # or the floor's shape correlates
-    prefix_samples = np.maximum(stretch.bandwidth_hz * np.array(_PREFIXES_S)[:, 1], 22)
+    long_enough = bandwidth_hz * np.array(_PREFIXES_S)[:, 0] > 30  # or the floor's shape correlates
+    prefix_samples = np.maximum(bandwidth_hz * np.array(_PREFIXES_S)[:, 1], 22)
     best_prefix_sigmas = features[_PREFIX][2::3] * np.sqrt(prefix_samples)
     return bool(
         features[_ENVELOPE][0] < 0.93 - 6 / math.sqrt(samples)

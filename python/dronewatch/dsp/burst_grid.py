@@ -6,15 +6,19 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+import pyfftw
 from numba import njit
 
 from dronewatch.arrays import Floats, Samples
-from dronewatch.dsp.fft import fft_plan
+from dronewatch.dsp.fft import Plan, fft_plan, run_plan
+from dronewatch.dsp.uncached import copy_uncached
+from dronewatch.dsp.usable import usable
+
+# Digest of the compiled code that this file calls, for numba's cache: 261f6315
 
 NOMINAL_BIN_HZ = 40e3
 POOLED_ROWS = 4
-LARGEST_SAMPLE = 1e14  # beyond this, powers overflow single precision
-_BATCH_SAMPLES = 1 << 15  # stays in the processor's cache
+_STAGGER = 256  # floats: arrays a whole number of pages apart would get in each other's way in the cache
 
 
 def touching_groups(sample_rate_hz: float, centers_hz: Sequence[float]) -> list[list[int]]:
@@ -36,36 +40,44 @@ def _tapered_window(size: int) -> Floats:
     return (window / np.sqrt(np.sum(window**2))).astype(np.float32)
 
 
-@njit(cache=True, nogil=True)
-def copy_finite(source: Floats, target: Floats) -> None:
-    for index in range(len(source)):
-        value = source[index]
-        target[index] = value if abs(value) < np.float32(LARGEST_SAMPLE) else np.float32(0)
-
-
 @njit(cache=True, nogil=True, fastmath=True)
-def _apply_window(values: Floats, window: Floats, frames: Floats) -> None:
-    for frame in range(len(values)):
-        for index in range(len(window)):
-            frames[frame, index] = values[frame, index] * window[index]
+def _measure_power(spectrum: Floats, power: Floats, mean: Floats, is_first: bool) -> None:
+    kept = np.float32(not is_first)
+    for column in range(len(power)):
+        value = spectrum[2 * column] ** 2 + spectrum[2 * column + 1] ** 2
+        power[column], mean[column] = value, kept * mean[column] + value * np.float32(1 / POOLED_ROWS)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _store_power(
-    spectra: Floats, first_bin: int, power: Floats, pooled: Floats, first_column: int, columns: int
+@njit(cache=True, nogil=True, _nrt=False)
+def _take(
+    values: Floats,
+    held: Floats,
+    filled: int,
+    window: Floats,
+    work: Floats,
+    plan: Plan,
+    place: tuple[int, int, int],
+    power: Floats,
+    pooled: Floats,
 ) -> None:
-    shift, start = np.uint64(2 * first_bin), np.uint64(first_column)
-    for frame in range(len(power)):
-        for index in range(np.uint64(columns)):
-            real = shift + index + index
-            power[frame, start + index] = spectra[frame, real] ** 2 + spectra[frame, real + np.uint64(1)] ** 2
-    last = len(power) - 1
-    for row in range(-(-len(power) // POOLED_ROWS)):
-        a, b, c, d = 4 * row, min(4 * row + 1, last), min(4 * row + 2, last), min(4 * row + 3, last)
-        for column in range(start, start + np.uint64(columns)):
-            pooled[row, column] = (
-                power[a, column] + power[b, column] + power[c, column] + power[d, column]
-            ) * np.float32(0.25)
+    """One frame at a time, in the processor's nearest cache. `work` keeps what is unfinished."""
+    (first_bin, left, columns), size, end = place, len(window), filled + len(values)
+    frame, spectrum, line, mean = work[0], work[1], work[0, :columns], work[2]
+    bins = spectrum[2 * first_bin :]
+    for row in range(filled // size, -(-end // size)):
+        done = max(filled - row * size, 0)
+        source = values[row * size + done - filled : (row + 1) * size - filled]
+        weights, windowed = window[done:], frame[done:]
+        for index in range(len(source)):
+            value = usable(source[index])
+            spectrum[index], windowed[index] = value, value * weights[index]
+        copy_uncached(spectrum[: len(source)], held[row * size + done :])
+        if done + len(source) == size:
+            run_plan(plan, frame, spectrum)
+            _measure_power(bins, line, mean, row % POOLED_ROWS == 0)
+            copy_uncached(line, power[row, left:])
+            if row % POOLED_ROWS == POOLED_ROWS - 1 or row == end // size - 1:
+                copy_uncached(mean[:columns], pooled[row // POOLED_ROWS, left:])
 
 
 class BurstGrid:
@@ -94,6 +106,9 @@ class BurstGrid:
         self._window = np.repeat(
             _tapered_window(self.fft_size) * np.resize(np.array([1, -1], np.float32), self.fft_size), 2
         )
+        self._work = pyfftw.zeros_aligned(
+            (len(centers_hz), 3, 2 * self.fft_size + _STAGGER), np.float32, n=64
+        )
 
     def _bins_of(self, band: int) -> range:
         low, high = (
@@ -107,24 +122,23 @@ class BurstGrid:
         column = min(int(edge), self.columns - 1)
         return float(self.column_hz[column]) + (edge - column - 0.5) * self.bin_hz
 
-    def transform(self, band: int, samples: Samples, power: Floats, pooled: Floats) -> None:
-        """Fill the band's columns of `power` from whole frames, and of `pooled` with means of its rows.
+    def take(
+        self, band: int, samples: Samples, held: Samples, filled: int, power: Floats, pooled: Floats
+    ) -> None:
+        """Append the band's samples to the `filled` that are held, and transform the frames thus completed.
 
-        White noise keeps its power per cell.
+        Each becomes a row of `power`, where white noise keeps its power per cell. `pooled` has means of rows.
         """
-        batch = max(_BATCH_SAMPLES // self.fft_size, POOLED_ROWS)
-        plan = fft_plan(batch, self.fft_size)
-        frames, spectra = plan.input_array.view(np.float32), plan.output_array.view(np.float32)
-        values = samples.view(np.float32).reshape(len(power), -1)
-        bins, first_column = self._bins[band], sum(map(len, self._bins[:band]))
-        for row in range(0, len(power), batch):
-            _apply_window(values[row : row + batch], self._window, frames)
-            plan.execute()
-            _store_power(
-                spectra,
-                bins.start,
-                power[row : row + batch],
-                pooled[row // POOLED_ROWS :],
-                first_column,
-                len(bins),
-            )
+        bins, left = self._bins[band], sum(map(len, self._bins[:band]))
+        place, plan = (bins.start, left, len(bins)), fft_plan(self.fft_size)
+        _take(
+            samples.view(np.float32),
+            held.view(np.float32),
+            2 * filled,
+            self._window,
+            self._work[band],
+            plan,
+            place,
+            power,
+            pooled,
+        )

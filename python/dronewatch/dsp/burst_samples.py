@@ -3,24 +3,54 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
 from numba import njit
+from numpy.typing import NDArray
 
 from dronewatch.arrays import Floats, Samples
 from dronewatch.dsp.burst_grid import BurstGrid
-from dronewatch.dsp.fft import fft_plan
+from dronewatch.dsp.fft import Plan, fft_plan, run_plan
+
+# Digest of the compiled code that this file calls, for numba's cache: e84f71e1
 
 _LEAST_THINNING = 8
 _GUARD_SAMPLES = 32  # at the output rate: keeps the transform's wrap-around out of the result
+# Fast sizes, and few enough to keep a plan for each.
+_LADDER = np.array([8, 16, 24, *(steps << power for power in range(3, 30) for steps in (4, 5, 6))])
 
 
+class Bands(NamedTuple):
+    """Held samples in the form that compiled code takes. A single band is both the lower and the upper."""
+
+    samples: tuple[Samples, Samples]
+    centers_hz: NDArray[np.float64]
+    edges_hz: NDArray[np.float64]
+    start_s: float
+    sample_rate_hz: float
+
+
+@njit(cache=True)
 def ladder_size(least: float) -> int:
-    """The next of 4, 5 or 6 times a power of two: fast sizes, and few enough to keep a plan for each."""
-    step = 1 << max(math.ceil(least).bit_length() - 3, 3)
-    steps = math.ceil(least / step)
-    return (8 if steps == 7 else steps) * step
+    return _LADDER[np.searchsorted(_LADDER, least)]
+
+
+@njit(cache=True)
+def thinned_size(size: int, bins: int) -> int:
+    """The transform that a slice of `bins` needs: a narrow one does not need the whole."""
+    factor = math.gcd(size, 1 << int(math.log2(max(size // (4 * bins), 1))))
+    return size // factor if factor >= _LEAST_THINNING else size
+
+
+@njit(cache=True, nogil=True)
+def _copy(source: Samples, target: Samples) -> None:
+    """Several times faster than numba's assignment to a slice."""
+    values, copied = source.view(np.float32), target.view(np.float32)
+    for index in range(min(len(values), len(copied))):
+        copied[index] = values[index]
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -47,53 +77,80 @@ def _thin(values: Floats, first: int, turns_per_sample: float, factor: int, thin
         thinned[index] = complex(total_real, total_imaginary)
 
 
+@njit(cache=True, nogil=True)
+def slice_spectrum(
+    bands: Bands, time_s: float, count: int, size: int, center_hz: float, bins: int, plan: Plan
+) -> Samples:
+    """`bins` bins around `center_hz`, lowest first, of `count` samples padded to `size`.
+
+    `plan` is for the `thinned_size`. Beyond the edge of a single band the spectrum wraps round, as an
+    aliased signal does.
+    """
+    source = np.empty(thinned_size(size, bins), np.complex64)
+    spectrum, result = np.empty_like(source), np.zeros(bins, np.complex64)
+    factor, bin_hz = size // len(source), bands.sample_rate_hz / size
+    first = round((time_s - bands.start_s) * bands.sample_rate_hz)
+    lowest_hz = center_hz - bins // 2 * bin_hz
+    for band in range(len(bands.centers_hz)):
+        samples, offset = bands.samples[band], round((lowest_hz - bands.centers_hz[band]) / bin_hz)
+        low, high = max((bins - size) // 2, 0), min((bins + size) // 2, bins)
+        if band > 0:
+            low = max(low, math.ceil((bands.edges_hz[band] - lowest_hz) / bin_hz))
+        if band < len(bands.centers_hz) - 1:
+            high = min(high, math.ceil((bands.edges_hz[band + 1] - lowest_hz) / bin_hz))
+        if low >= high:
+            continue
+        if factor > 1:
+            used = count // factor
+            _thin(samples.view(np.float32), first, (offset + bins // 2) / size, factor, source[:used])
+        else:
+            held, lead = samples[max(first, 0) : max(first + count, 0)], min(max(-first, 0), size)
+            used = lead + len(held)
+            source[:lead] = 0
+            _copy(held, source[lead:])
+        source[used:] = 0
+        run_plan(plan, source, spectrum)
+        start = (offset + low) % len(source)
+        _copy(spectrum[start:], result[low:high])
+        _copy(spectrum, result[low + len(source) - start : high])
+    return result
+
+
+@njit(cache=True, nogil=True)
+def _to_samples(spectrum: Samples, scale: float, size: int, plan: Plan) -> Samples:
+    padded, samples = np.zeros(size, np.complex64), np.empty(size, np.complex64)
+    values, middle = spectrum.view(np.float32), len(spectrum) // 2
+    for index in range(len(values)):
+        values[index] *= np.float32(scale)
+    _copy(spectrum[middle:], padded)
+    _copy(spectrum[:middle], padded[size - middle :])
+    run_plan(plan, padded, samples)
+    return samples
+
+
+@lru_cache(maxsize=1024)
+def _resampling_size(count: int, ratio: float) -> int:
+    """The rate comes out as a ratio of two whole sizes: of a few, take the pair that is nearest."""
+    sizes = [ladder_size(float(count))]
+    if abs(sizes[0] * ratio - round(sizes[0] * ratio)) > 0.02:
+        sizes = [scipy.fft.next_fast_len(count)]
+        while sizes[-1] < 1.25 * count and len(sizes) < 24:
+            sizes.append(scipy.fft.next_fast_len(sizes[-1] + 1))
+    return min(sizes, key=lambda size: abs(size * ratio - round(size * ratio)))
+
+
 class HeldSamples:
     """The samples of one window, for every band of a grid. A `BasebandReader`."""
 
     def __init__(self, grid: BurstGrid, bands: Sequence[Samples], start_s: float) -> None:
         self.grid = grid
-        self._bands = bands
         self.start_s = start_s
         self.end_s = start_s + len(bands[0]) / grid.sample_rate_hz
         self.low_hz, self.high_hz = grid.edges_hz[0], grid.edges_hz[-1]
-
-    def spectrum(self, time_s: float, count: int, size: int, center_hz: float, bins: int) -> Samples:
-        """`bins` bins around `center_hz`, lowest first, of `count` samples padded to `size`.
-
-        Beyond the edge of a single band the spectrum wraps round, as an aliased signal does.
-        """
-        # A narrow slice does not need the whole transform.
-        factor = math.gcd(size, 1 << max((size // (4 * bins)).bit_length() - 1, 0))
-        factor = factor if factor >= _LEAST_THINNING else 1
-        grid, plan = self.grid, fft_plan(size // factor)
-        bin_hz = grid.sample_rate_hz / size
-        first = round((time_s - self.start_s) * grid.sample_rate_hz)
-        result = np.zeros(bins, np.complex64)
-        lowest_hz = center_hz - bins // 2 * bin_hz
-        for band, samples in enumerate(self._bands):
-            offset = round((lowest_hz - grid.centers_hz[band]) / bin_hz)
-            low, high = max((bins - size) // 2, 0), min((bins + size) // 2, bins)
-            if band > 0:
-                low = max(low, math.ceil((grid.edges_hz[band] - lowest_hz) / bin_hz))
-            if band < len(self._bands) - 1:
-                high = min(high, math.ceil((grid.edges_hz[band + 1] - lowest_hz) / bin_hz))
-            if low >= high:
-                continue
-            source = plan.input_array
-            if factor > 1:
-                used = count // factor
-                _thin(samples.view(np.float32), first, (offset + bins // 2) / size, factor, source[:used])
-            else:
-                held, lead = samples[max(first, 0) : max(first + count, 0)], min(max(-first, 0), size)
-                used = lead + len(held)
-                source[:lead], source[lead:used] = 0, held
-            source[used:] = 0
-            plan.execute()
-            start = (offset + low) % len(source)
-            straight = min(high - low, len(source) - start)
-            result[low : low + straight] = plan.output_array[start : start + straight]
-            result[low + straight : high] = plan.output_array[: high - low - straight]
-        return result
+        centers_hz, edges_hz = np.array(grid.centers_hz, float), np.array(grid.edges_hz, float)
+        self.bands = Bands(
+            (bands[0], bands[-1]), centers_hz, edges_hz, float(start_s), float(grid.sample_rate_hz)
+        )
 
     def baseband(
         self, time_s: float, duration_s: float, center_hz: float, rate_hz: float, bandwidth_hz: float
@@ -102,22 +159,10 @@ class HeldSamples:
         wanted = round(duration_s * rate_hz)
         ratio = rate_hz / self.grid.sample_rate_hz
         count = math.ceil((wanted + 2 * _GUARD_SAMPLES) / ratio)
-        # The rate comes out as a ratio of two whole sizes: of a few, take the pair that is nearest.
-        sizes = [ladder_size(count)]
-        if abs(sizes[0] * ratio - round(sizes[0] * ratio)) > 0.02:
-            sizes = [scipy.fft.next_fast_len(count)]
-            while sizes[-1] < 1.25 * count and len(sizes) < 24:
-                sizes.append(scipy.fft.next_fast_len(sizes[-1] + 1))
-        size = min(sizes, key=lambda size: abs(size * ratio - round(size * ratio)))
+        size = _resampling_size(count, ratio)
         output_size = round(size * ratio)
         bins = max(min(round(bandwidth_hz / rate_hz * output_size), output_size), 1)
-        spectrum = self.spectrum(time_s - _GUARD_SAMPLES / rate_hz, count, size, center_hz, bins)
-        padded = np.zeros(output_size, np.complex64)
-        padded[: bins - bins // 2], padded[output_size - bins // 2 :] = (
-            spectrum[bins // 2 :],
-            spectrum[: bins // 2],
-        )
-        padded *= np.float32(1 / size)
-        return scipy.fft.ifft(padded, norm="forward", overwrite_x=True)[
-            _GUARD_SAMPLES : _GUARD_SAMPLES + wanted
-        ]
+        first_s, plan = time_s - _GUARD_SAMPLES / rate_hz, fft_plan(thinned_size(size, bins))
+        spectrum = slice_spectrum(self.bands, first_s, count, size, float(center_hz), bins, plan)
+        samples = _to_samples(spectrum, 1 / size, output_size, fft_plan(output_size, inverse=True))
+        return samples[_GUARD_SAMPLES : _GUARD_SAMPLES + wanted]

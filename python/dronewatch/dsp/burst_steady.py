@@ -11,9 +11,10 @@ from scipy.ndimage import median_filter, minimum_filter1d, uniform_filter1d
 from dronewatch.arrays import Floats
 from dronewatch.dsp.box_merge import occupied_band
 from dronewatch.dsp.burst import Burst
-from dronewatch.dsp.burst_features import is_more_than_noise
+from dronewatch.dsp.burst_features import TENSOR_SIZE, is_more_than_noise
 from dronewatch.dsp.burst_grid import POOLED_ROWS
 from dronewatch.dsp.burst_samples import HeldSamples
+from dronewatch.dsp.burst_tensors import MOST_INDEPENDENT_SAMPLES, describe
 
 _SMOOTHING_COLUMNS = 7
 _HUMP_RATIO = 1.5
@@ -94,4 +95,9 @@ def is_steady_signal(piece: Burst, pooled: Floats, floor: Floats, held: HeldSamp
         piece, time_s=piece.time_s + quietest * row_s, duration_s=min(rows * row_s, piece.duration_s)
     )
     mostly_bursts = np.median(line) > 8
-    return bool(levels[quietest] < 1.5 and not mostly_bursts) and is_more_than_noise(stretch, held)
+    if levels[quietest] >= 1.5 or mostly_bursts:
+        return False
+    tensors = np.zeros((1, TENSOR_SIZE), np.float32)
+    describe([stretch], held, tensors, excise_tones=True)
+    samples = min(stretch.duration_s * stretch.bandwidth_hz, MOST_INDEPENDENT_SAMPLES)
+    return is_more_than_noise(tensors[0], stretch.bandwidth_hz, samples)

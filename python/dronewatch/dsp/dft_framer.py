@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dronewatch.arrays import Floats
+from dronewatch.dsp.fft import Plan, fft_plan, run_plan
 from dronewatch.dsp.fixed_framer import FixedFramer
 from dronewatch.dsp.frame_checks import checked_centers, checked_choice
 from dronewatch.dsp.frame_levels import measure_parts
@@ -13,14 +14,14 @@ from dronewatch.dsp.frame_pieces import (
     TINY,
     Indices,
     Span,
-    Transform,
-    batches,
-    finite,
     kernel,
-    load_bands,
+    load_piece,
     values_from,
 )
 from dronewatch.dsp.records import HEADER_FLOATS
+from dronewatch.dsp.usable import usable
+
+# Digest of the compiled code that this file calls, for numba's cache: 5fd103be
 
 FORMS = ("spectrum", "iq", "authors")
 COLUMNS = 2048
@@ -29,25 +30,46 @@ AUTHORS_SEAM_BINS = 10
 
 
 @kernel
-def _store_planar(rows: Floats, centered: bool, normalize: bool, slots: Indices, tensors: Floats) -> None:
-    """Write rows of interleaved values as all real parts, then all imaginary parts."""
-    half = rows.shape[1] // 4  # of one band's columns
-    frames = rows.reshape(-1, 2 * COLUMNS)
+def _store_planar(rows: Floats, centered: bool, normalize: bool, tensor: Floats) -> None:
+    """Write each band's row of interleaved values: all real parts, then all imaginary parts."""
+    half, values = rows.shape[1] // 4, rows.ravel()  # half of one band's columns
+    scale = np.float32(1 / np.sqrt(2 * half) if centered else 1)
+    if normalize:
+        energy = np.float32(0)
+        for index in range(2 * COLUMNS):
+            energy += values[index] * values[index]
+        scale = np.float32(np.sqrt(COLUMNS / np.float64(max(energy, TINY))))
+    for part in range(COLUMNS // half):
+        source = values[2 * half * (part ^ 1 if centered else part) :]
+        real, imaginary = tensor[half * part :], tensor[COLUMNS + half * part :]
+        for index in range(half):
+            real[index] = source[2 * index] * scale
+            imaginary[index] = source[2 * index + 1] * scale
+
+
+@kernel
+def _make_frames(
+    spans: tuple[Span, ...],
+    starts: Indices,
+    plan: Plan,
+    is_iq: bool,
+    normalize: bool,
+    tensors: Floats,
+    slots: Indices,
+    levels: Floats,
+) -> None:
+    samples = np.empty((len(spans), 2 * COLUMNS // len(spans)), np.float32)
+    spectra = np.empty_like(samples)
     for frame in range(len(slots)):
-        values = frames[frame]
-        scale = np.float32(1 / np.sqrt(2 * half) if centered else 1)
-        if normalize:
-            energy = np.float32(0)
-            for index in range(2 * COLUMNS):
-                energy += values[index] * values[index]
-            scale = np.float32(np.sqrt(COLUMNS / np.float64(max(energy, TINY))))
-        for part in range(COLUMNS // half):
-            source = values[2 * half * (part ^ 1 if centered else part) :]
-            real = tensors[slots[frame], HEADER_FLOATS + half * part :]
-            imaginary = tensors[slots[frame], HEADER_FLOATS + COLUMNS + half * part :]
-            for index in range(half):
-                real[index] = source[2 * index] * scale
-                imaginary[index] = source[2 * index + 1] * scale
+        tensor = tensors[slots[frame], HEADER_FLOATS:]
+        for band in range(len(spans)):
+            load_piece(spans[band], starts[frame], samples[band])
+        if is_iq:
+            _store_planar(samples, False, normalize, tensor)
+        run_plan(plan, samples, spectra)
+        measure_parts(spectra, levels[frame])
+        if not is_iq:
+            _store_planar(spectra, True, normalize, tensor)
 
 
 @kernel
@@ -57,9 +79,9 @@ def _centered_heads(span: Span, starts: Indices, size: int) -> np.ndarray:
     for frame in range(len(starts)):
         values, total = values_from(span, starts[frame]), 0.0
         for index in range(2 * AUTHORS_CHUNK_SAMPLES):
-            total += float(finite(values[index]))
+            total += float(usable(values[index]))
         for index in range(size):
-            heads[frame, index] = finite(values[index]) - total / (2 * AUTHORS_CHUNK_SAMPLES)
+            heads[frame, index] = usable(values[index]) - total / (2 * AUTHORS_CHUNK_SAMPLES)
     return heads
 
 
@@ -99,16 +121,8 @@ class DftFramer(FixedFramer):
 
     def _fill(self, spans: list[Span], count: int, tensors: Floats, slots: Indices, levels: Floats) -> None:
         starts = self._frame_starts(len(slots))
-        transform = Transform(self._size)
-        for batch in batches(len(slots), transform.rows // len(spans)):
-            for band, span in enumerate(spans):
-                load_bands(span, starts[batch], band, len(spans), transform.inputs)
-            if self._form == "iq":
-                _store_planar(transform.inputs, False, self._normalize, slots[batch], tensors)
-            transform.execute()
-            measure_parts(transform.outputs, levels[batch])
-            if self._form == "spectrum":
-                _store_planar(transform.outputs, True, self._normalize, slots[batch], tensors)
+        plan, is_iq = fft_plan(self._size, len(spans)), self._form == "iq"
+        _make_frames(tuple(spans), starts, plan, is_iq, self._normalize, tensors, slots, levels)
         if self._form == "authors" and len(slots):
             tensors[slots, HEADER_FLOATS:-COLUMNS] = self._authors_spectra(spans, starts)
             tensors[slots, -COLUMNS:] = 0

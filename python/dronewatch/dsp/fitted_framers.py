@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from dronewatch.arrays import Samples
-from dronewatch.dsp.fft import fft_plan
+from dronewatch.dsp.fft import Fft
 from dronewatch.dsp.records import PROGRESS, Framer, Records
 
 MakeFramer = Callable[[float, Sequence[float]], Framer]
@@ -28,6 +28,7 @@ class DownsampledFramer:
         self.tensor_size = self._inner.tensor_size
         scale = max(16, 1 << (_SHORTEST_SPECTRUM // ratio.numerator).bit_length())
         self._size, self._new_size = scale * ratio.denominator, scale * ratio.numerator
+        self._forward, self._inverse = Fft(self._size), Fft(self._new_size, inverse=True)
         self._bins = np.fft.ifftshift(np.arange(self._new_size) - self._new_size // 2)
         from_edge = np.minimum((0.5 - np.abs(self._bins) / self._new_size) / _TAPER_SHARE, 1)
         self._gains = (np.sin(np.pi / 2 * from_edge) ** 2 / self._size).astype(np.float32)
@@ -56,15 +57,15 @@ class DownsampledFramer:
         return np.concatenate([self._push_tail(), self._inner.restart(time_s, centers_hz)])
 
     def _convert(self) -> Samples:
-        forward, inverse = fft_plan(self._size), fft_plan(self._new_size, inverse=True)
+        forward, inverse = self._forward, self._inverse
         margin = self._new_size // 16
         result = np.empty((len(self._block), self._new_size - 2 * margin), np.complex64)
         for row, target in zip(self._block, result, strict=True):
-            forward.input_array[:] = row
+            forward.inputs[0] = row
             forward.execute()
-            inverse.input_array[:] = forward.output_array[self._bins] * self._gains
+            inverse.inputs[0] = forward.outputs[0, self._bins] * self._gains
             inverse.execute()
-            target[:] = inverse.output_array[margin:-margin]
+            target[:] = inverse.outputs[0, margin:-margin]
         self._filled = 2 * self._margin
         self._block[:, : self._filled] = self._block[:, -self._filled :]
         return result

@@ -43,15 +43,14 @@ def strongest_over_floor(levels: Floats, floors: NDArray[np.float64], rise: floa
 
 @kernel
 def measure_parts(spectra: Floats, levels: Floats) -> None:
-    """Fill `levels` from one interleaved spectrum per frame and band, without the receiver's DC offset."""
+    """Fill `levels` from one interleaved spectrum for each band, without the receiver's DC offset."""
     width = spectra.shape[1] // PARTS
-    rows = levels.reshape(-1, PARTS)
-    for row in range(len(rows)):
+    for row in range(len(levels)):
         real, imaginary = spectra[row, 0], spectra[row, 1]
         spectra[row, 0] = spectra[row, 1] = 0
         for part in range(PARTS):
             values, total = spectra[row, part * width :], np.float32(0)
             for index in range(width):
                 total += values[index] * values[index]
-            rows[row, part] = total
+            levels[row, part] = total
         spectra[row, 0], spectra[row, 1] = real, imaginary

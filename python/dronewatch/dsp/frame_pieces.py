@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Finds the pieces of fixed frames in a chunked stream and transforms them in cache-sized batches."""
+"""Finds the pieces of fixed frames in a chunked stream."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +8,13 @@ from numba import njit
 from numpy.typing import NDArray
 
 from dronewatch.arrays import Floats, Samples
-from dronewatch.dsp.fft import fft_plan
+from dronewatch.dsp.usable import usable
+
+# Digest of the compiled code that this file calls, for numba's cache: d05f41cd
 
 Indices = NDArray[np.int64]
 
-BATCH_SAMPLES = 1 << 14
-# A larger value, an infinity or a NaN counts as zero, so that no sum of squares overflows.
-LARGEST_VALUE = np.float32(1e12)
+BATCH_SAMPLES = 1 << 11  # stays in the processor's nearest cache
 TINY = np.float32(1e-36)
 
 # Sums may be reordered, but NaN keeps its meaning.
@@ -50,11 +49,6 @@ class BandHistory:
         return Span(_read_only_values(bridge), _read_only_values(samples), reach)
 
 
-@kernel
-def finite(value: np.float32) -> np.float32:
-    return value if abs(value) < LARGEST_VALUE else np.float32(0)
-
-
 @njit(cache=True, nogil=True, inline="always")
 def values_from(span: Span, start: int) -> Floats:
     """The values from sample `start` on. A negative start lies before the chunk."""
@@ -77,36 +71,12 @@ def pieces_ending(ends: Indices, hop: int, after: int, until: int) -> tuple[Indi
 
 
 @kernel
-def load_windowed(span: Span, starts: Indices, window: Floats, target: Floats) -> None:
-    """`window` has one weight for each I and each Q."""
-    for row in range(len(starts)):
-        values = values_from(span, starts[row])
-        for index in range(len(window)):
-            target[row, index] = finite(values[index]) * window[index]
+def load_piece(span: Span, start: int, target: Floats) -> None:
+    values = values_from(span, start)
+    for index in range(len(target)):
+        target[index] = usable(values[index])
 
 
-@kernel
-def load_bands(span: Span, starts: Indices, band: int, band_count: int, target: Floats) -> None:
-    """Copy one band of each frame to every `band_count`-th row."""
-    for frame in range(len(starts)):
-        values, row = values_from(span, starts[frame]), target[frame * band_count + band]
-        for index in range(len(row)):
-            row[index] = finite(values[index])
-
-
-def batches(count: int, size: int) -> Iterator[slice]:
-    return (slice(first, first + size) for first in range(0, count, size))
-
-
-class Transform:
-    """This thread's FFTs of one size, on interleaved I and Q.
-
-    A batch always runs whole, through the same plan, so that no bit depends on the chunking.
-    """
-
-    def __init__(self, size: int) -> None:
-        self.rows = max(1, BATCH_SAMPLES // size)
-        plan = fft_plan(self.rows, size)
-        self.execute = plan.execute
-        self.inputs: Floats = plan.input_array.view(np.float32)
-        self.outputs: Floats = plan.output_array.view(np.float32)
+def batch_rows(size: int) -> int:
+    """A batch always runs whole, through the same plan, so that no bit depends on the chunking."""
+    return max(1, BATCH_SAMPLES // size)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dronewatch.arrays import Samples
+from dronewatch.dsp.usable import LARGEST_VALUE
 from dronewatch.reports import Health
 
 WINDOW_S = 0.1
@@ -15,7 +16,6 @@ HOLD_S = 1.0  # a problem stays reported this long, so that one which comes in b
 CLIPPED_SHARE = 1e-3
 CLIP_LEVEL = 0.99  # of full scale: an 8-bit converter's top code is 127/128
 FLOOR_STEP_DB = 3.0
-LARGEST_SAMPLE = np.float32(1e15)  # a spectrum of anything larger overflows single precision
 
 
 def _bits(value: float | np.float32) -> np.int32:
@@ -24,8 +24,12 @@ def _bits(value: float | np.float32) -> np.int32:
 
 @numba.njit(cache=True, nogil=True)
 def _survey(words: NDArray[np.int32], clip_bits: np.int32, limit_bits: np.int32) -> tuple[int, int]:
-    """Count clipped and unusable samples in one pass. Without its sign, a float sorts as its bits do."""
-    high = unusable = np.int32(0)
+    """Count clipped and unusable samples. Without its sign, a float sorts as its bits do."""
+    highest = high = unusable = np.int32(0)
+    for index in range(len(words)):
+        highest = max(highest, np.int32(words[index] & 0x7FFFFFFF))
+    if highest < clip_bits:
+        return 0, 0
     for index in range(len(words) // 2):
         peak = max(np.int32(words[2 * index] & 0x7FFFFFFF), np.int32(words[2 * index + 1] & 0x7FFFFFFF))
         high = np.int32(high + (peak >= clip_bits))
@@ -39,9 +43,7 @@ class HealthMeter:
     def __init__(self, sample_rate_hz: float, band_count: int, full_scale: float | None) -> None:
         self._window = max(2, round(WINDOW_S * sample_rate_hz))
         self._band_count = band_count
-        self._clip_bits = (
-            _bits(CLIP_LEVEL * full_scale) if full_scale else _bits(LARGEST_SAMPLE) + np.int32(1)
-        )
+        self._clip_bits = _bits(CLIP_LEVEL * full_scale) if full_scale else _bits(LARGEST_VALUE) + np.int32(1)
         self._filled = 0
         self._first = [np.complex64(0)] * band_count
         self._varies = [False] * band_count
@@ -60,11 +62,11 @@ class HealthMeter:
         """Count at most `room` samples of each band, and give them back with zeros for the unusable."""
         cleaned = []
         for index, band in enumerate(bands):
-            clipped, unusable = _survey(band.view(np.int32), self._clip_bits, _bits(LARGEST_SAMPLE))
+            clipped, unusable = _survey(band.view(np.int32), self._clip_bits, _bits(LARGEST_VALUE))
             self.clipped += clipped
             self.non_finite += unusable
             if unusable:
-                usable = (np.abs(band.real) <= LARGEST_SAMPLE) & (np.abs(band.imag) <= LARGEST_SAMPLE)
+                usable = (np.abs(band.real) <= LARGEST_VALUE) & (np.abs(band.imag) <= LARGEST_VALUE)
                 band = np.where(usable, band, np.complex64(0))
             if self._filled == 0:
                 self._first[index], self._varies[index] = band[0], False

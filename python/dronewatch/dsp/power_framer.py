@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 
 from dronewatch.arrays import Floats
+from dronewatch.dsp.fft import Plan, fft_plan, run_plan
 from dronewatch.dsp.fixed_framer import FixedFramer
 from dronewatch.dsp.frame_levels import PARTS
 from dronewatch.dsp.frame_pieces import (
     TINY,
     Indices,
     Span,
-    Transform,
-    batches,
-    finite,
+    batch_rows,
     kernel,
     pieces_ending,
     values_from,
 )
 from dronewatch.dsp.records import HEADER_FLOATS
+from dronewatch.dsp.usable import usable
+
+# Digest of the compiled code that this file calls, for numba's cache: 5fd103be
 
 SEGMENT_SAMPLES = 5_000_000  # one DroneRF file
 LONGEST_FRAME_SAMPLES = 100_000_000
@@ -36,7 +38,7 @@ def _load_windowed(span: Span, starts: Indices, window: Floats, target: Floats) 
     for row in range(len(starts)):
         values = values_from(span, starts[row])
         for index in range(len(window)):
-            target[row, index] = finite(values[index]) * window[index]
+            target[row, index] = usable(values[index]) * window[index]
 
 
 @kernel
@@ -50,7 +52,7 @@ def _load_folded(span: Span, starts: Indices, window: Floats, target: Floats) ->
         for first in range(0, len(window), size):
             values, weights = piece[first:], window[first : first + size]
             for index in range(len(weights)):
-                folded[index] += finite(values[index]) * weights[index]
+                folded[index] += usable(values[index]) * weights[index]
         target[row, 0::2], target[row, 1::2] = folded, 0
 
 
@@ -61,6 +63,29 @@ def _add_power(spectra: Floats, targets: Indices, sums: Floats) -> None:
         for index in range(sums.shape[1]):
             real, imaginary = spectra[row, 2 * index], spectra[row, 2 * index + 1]
             sums[target, index] += real * real + imaginary * imaginary
+
+
+@kernel
+def _add_pieces(
+    span: Span,
+    starts: Indices,
+    targets: Indices,
+    window: Floats,
+    folded: bool,
+    fft: tuple[Plan, int],
+    sums: Floats,
+) -> None:
+    """`fft` is the plan, and its number of rows."""
+    plan, rows = fft
+    pieces = np.zeros((rows, sums.shape[1] * (4 if folded else 2)), np.float32)
+    spectra = np.empty_like(pieces)
+    for first in range(0, len(starts), rows):
+        if folded:
+            _load_folded(span, starts[first : first + rows], window, pieces)
+        else:
+            _load_windowed(span, starts[first : first + rows], window, pieces)
+        run_plan(plan, pieces, spectra)
+        _add_power(spectra, targets[first : first + rows], sums)
 
 
 @kernel
@@ -130,6 +155,8 @@ class PowerFramer(FixedFramer):
         self._piece_samples = len(window) // 2
         self._ends = offsets.ravel() + self._piece_samples
         self._folded = folded
+        size = 2 * self._bins if folded else self._bins
+        self._fft = fft_plan(size, batch_rows(size)), batch_rows(size)
         # White noise of power 1 gives 1 in every cell, or 1/2 when I and Q are read as one signal.
         gain = np.sum(window**2) / (1 if folded else 2) * self._pieces_per_column
         self._window = (window / np.sqrt(gain)).astype(np.float32)
@@ -148,18 +175,12 @@ class PowerFramer(FixedFramer):
             if opened > 0:
                 self._sums = np.pad(self._sums, [(0, 0), (0, opened), (0, 0), (0, 0)])
             for span, sums in zip(spans, self._sums, strict=True):
-                self._add_pieces(span, starts, targets, sums.reshape(-1, self._bins))
+                _add_pieces(
+                    span, starts, targets, self._window, self._folded, self._fft, sums.reshape(-1, self._bins)
+                )
         if len(slots):
             power = np.empty((len(slots), self.tensor_size), np.float32)
             _arrange(self._sums, 0 if self._folded else self._bins // 2, power, levels)
             _limit_range(power, self._normalize)
             tensors[slots, HEADER_FLOATS:] = np.log10(power, out=power)
             self._sums = self._sums[:, len(slots) :].copy()
-
-    def _add_pieces(self, span: Span, starts: Indices, targets: Indices, sums: Floats) -> None:
-        transform = Transform(2 * self._bins if self._folded else self._bins)
-        load = _load_folded if self._folded else _load_windowed
-        for batch in batches(len(starts), transform.rows):
-            load(span, starts[batch], self._window, transform.inputs)
-            transform.execute()
-            _add_power(transform.outputs, targets[batch], sums)

@@ -7,10 +7,10 @@ from fractions import Fraction
 import numpy as np
 
 from dronewatch.arrays import Samples
-from dronewatch.dsp.fft import fft_plan
+from dronewatch.dsp.fft import Fft
 from dronewatch.dsp.frame_checks import checked_centers, checked_rate
 from dronewatch.dsp.frame_memory import Recycler
-from dronewatch.dsp.frame_pieces import BandHistory, Span, load_bands
+from dronewatch.dsp.frame_pieces import BandHistory, Span, load_piece
 from dronewatch.dsp.stitch_gain import SeamMatcher
 from dronewatch.errors import InputError
 
@@ -52,6 +52,7 @@ class Stitcher:
         self.output_rate_hz = 2 * self._rate_hz
         self._match_gain = match_gain
         self._memory = Recycler()
+        self._forward, self._inverse = Fft(BLOCK, 2), Fft(2 * BLOCK, inverse=True)
         self._tune(checked_centers(centers_hz))
         self._begin(0)
 
@@ -121,11 +122,11 @@ class Stitcher:
         self._origin, self._position, self._next_block = origin, 0, 0
 
     def _join(self, spans: list[Span], block: int) -> Samples:
-        forward, inverse = fft_plan(2, BLOCK), fft_plan(2 * BLOCK, inverse=True)
+        forward, inverse = self._forward, self._inverse
         start = block * STEP - GUARD
-        samples, spectra = forward.input_array, forward.output_array
+        samples, spectra = forward.inputs, forward.outputs
         for band, span in enumerate(spans):
-            load_bands(span, np.array([start - self._position]), band, 2, samples.view(np.float32))
+            load_piece(span, start - self._position, samples[band].view(np.float32))
         samples *= self._mixers
         forward.execute()
         turn = np.exp(2j * np.pi * float((self._origin + start) * self._cycles_per_sample % 1))
@@ -136,10 +137,10 @@ class Stitcher:
         spectra[0] *= np.complex64(turn.conjugate())
         spectra[1] *= np.complex64(turn * self._matcher.factor)
         # Each band holds the positive or the negative frequencies, and spills over the seam by `past` bins.
-        joined, reach = inverse.input_array, BLOCK // 2 + self._shift_bins
+        joined, reach = inverse.inputs[0], BLOCK // 2 + self._shift_bins
         past = BLOCK - reach
         joined[:reach], joined[reach:-reach], joined[-reach:] = spectra[1, past:], 0, spectra[0, :reach]
         joined[:past] += spectra[0, reach:]
         joined[2 * BLOCK - past :] += spectra[1, :past]
         inverse.execute()
-        return inverse.output_array
+        return inverse.outputs[0]

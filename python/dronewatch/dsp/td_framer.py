@@ -6,11 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from dronewatch.arrays import Floats
+from dronewatch.dsp.fft import Fft
 from dronewatch.dsp.fixed_framer import FixedFramer
 from dronewatch.dsp.frame_checks import checked_centers, checked_power_of_two
-from dronewatch.dsp.frame_levels import measure_parts
-from dronewatch.dsp.frame_pieces import TINY, Indices, Span, Transform, batches, kernel, load_bands
+from dronewatch.dsp.frame_levels import PARTS, measure_parts
+from dronewatch.dsp.frame_pieces import TINY, Indices, Span, kernel, load_piece
 from dronewatch.dsp.records import HEADER_FLOATS
+
+# Digest of the compiled code that this file calls, for numba's cache: 2b49ba0f
 
 JOINED_SAMPLES = 2048
 COMPONENTS = ("amplitude", "phase", "frequency")
@@ -26,6 +29,16 @@ def feature_names(slices: int) -> list[str]:
     parts = [*(f"slice{number}" for number in range(slices)), "total"]
     names = [f"{name}_{part}_{value}" for name in COMPONENTS for part in parts for value in STATISTICS]
     return [*names, *SUMMARIES]
+
+
+_BATCH_FRAMES = 8
+
+
+@kernel
+def _load(spans: tuple[Span, ...], starts: Indices, frames: Floats) -> None:
+    for frame in range(len(starts)):
+        for band in range(len(spans)):
+            load_piece(spans[band], starts[frame], frames[frame, band])
 
 
 @kernel
@@ -162,25 +175,28 @@ class TdFramer(FixedFramer):
             gate_db=gate_db,
             normalize=normalize,
         )
+        self._fft = Fft(size, _BATCH_FRAMES * len(centers_hz))
 
     def _fill(self, spans: list[Span], count: int, tensors: Floats, slots: Indices, levels: Floats) -> None:
         starts = self._frame_starts(len(slots))
-        transform = Transform(self.frame_samples)
-        frames = transform.inputs.reshape(-1, 2 * JOINED_SAMPLES)
+        frames, spectra = (
+            part.view(np.float32).reshape(_BATCH_FRAMES, len(spans), -1)
+            for part in (self._fft.inputs, self._fft.outputs)
+        )
         planes = np.empty((2, len(frames), JOINED_SAMPLES), np.float32)
         work = np.zeros((len(frames), JOINED_SAMPLES), np.float32)
         features = np.empty((len(slots), self.tensor_size), np.float32)
-        for batch in batches(len(slots), len(frames)):
+        for first in range(0, len(slots), _BATCH_FRAMES):
+            batch = slice(first, first + _BATCH_FRAMES)
             target = features[batch]
             used = len(target)
-            for band, span in enumerate(spans):
-                load_bands(span, starts[batch], band, len(spans), transform.inputs)
-            _split(frames, planes)
+            _load(tuple(spans), starts[batch], frames)
+            _split(frames.reshape(_BATCH_FRAMES, -1), planes)
             np.arctan2(planes[1, :used], planes[0, :used], out=work[:used])
             _temporal(planes, work, self.frame_samples, self._slices, self._normalize, target)
-            transform.execute()
-            measure_parts(transform.outputs, levels[batch])
-            _spectral(transform.outputs, work, target)
+            self._fft.execute()
+            measure_parts(spectra.reshape(-1, spectra.shape[2]), levels[batch].reshape(-1, PARTS))
+            _spectral(spectra.reshape(-1, spectra.shape[2]), work, target)
             logs = np.log(np.maximum(work[:used], np.float32(1e-16)))
             target[:, -3] = np.exp(logs.mean(axis=1)) * JOINED_SAMPLES
         tensors[slots, HEADER_FLOATS:] = features

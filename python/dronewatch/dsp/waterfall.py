@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dronewatch.arrays import Floats
-from dronewatch.dsp.fft import fft_plan
+from dronewatch.dsp.fft import Fft
 from dronewatch.stream import Chunk
 
 _GROUP_FRAMES = 64
@@ -35,6 +35,7 @@ class Waterfall:
         self.row_s = self._row_samples / sample_rate_hz
         self._rate_hz = sample_rate_hz
         self._window = (np.hanning(self.bins + 1)[:-1] / self.bins).astype(np.float32)
+        self._fft = Fft(self.bins, _GROUP_FRAMES)
         self._held: list[np.ndarray] = []
 
     def push(self, chunk: Chunk) -> list[Tile]:
@@ -49,13 +50,13 @@ class Waterfall:
         return [Tile(time_s, center_hz, self._rows(band[:whole])) for band, center_hz in pairs if whole]
 
     def _rows(self, samples: np.ndarray) -> Floats:
-        frames, plan = samples.reshape(-1, self.bins), fft_plan(_GROUP_FRAMES, self.bins)
+        frames, fft = samples.reshape(-1, self.bins), self._fft
         power = np.empty(frames.shape, np.float32)
         for first in range(0, len(frames), _GROUP_FRAMES):
             group = frames[first : first + _GROUP_FRAMES]
-            np.multiply(group, self._window, out=plan.input_array[: len(group)])
-            plan.execute()
-            squares = np.square(plan.output_array[: len(group)].view(np.float32))
+            np.multiply(group, self._window, out=fft.inputs[: len(group)])
+            fft.execute()
+            squares = np.square(fft.outputs[: len(group)].view(np.float32))
             np.add(squares[:, ::2], squares[:, 1::2], out=power[first : first + len(group)])
         rows = power.reshape(-1, self._frames_per_row, self.bins).mean(axis=1)
         return np.fft.fftshift(10 * np.log10(rows + np.float32(_SMALLEST_POWER)), axes=1)
