@@ -147,6 +147,20 @@ def test_ble_answers_after_150_us_at_its_deviation(mode, deviation_hz):
     assert np.abs(frequency_hz(first.modulate())).max() == pytest.approx(deviation_hz, rel=0.11)
 
 
+def test_hott_is_no_unknown_link_once_it_has_a_link_file(monkeypatch):
+    def draws_hott():
+        periods_s = [
+            np.diff([each.start_s for each in send("unknown_link", 9, seed) if not each.gain_db])[0]
+            for seed in range(30)
+        ]
+        return np.isclose(periods_s, 10e-3).any()
+
+    monkeypatch.delitem(load_families(), "hott", raising=False)
+    assert draws_hott()
+    monkeypatch.setitem(load_families(), "hott", load_families()["frsky"])
+    assert not draws_hott()
+
+
 def test_hott_is_msk_on_a_10_ms_grid():
     sent = [each for each in send("unknown_link", 200, mode="hott") if not each.gain_db]
     assert np.allclose(np.diff([each.start_s for each in sent]), 10e-3)
