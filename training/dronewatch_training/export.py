@@ -43,7 +43,8 @@ def onnx_graph(network: Network, *, fold: bool = True, temperature: float = 1.0)
     network = folded(network) if fold else copy.deepcopy(network).cpu()
     names, buffer = list(network.input_shapes), io.BytesIO()
     with warnings.catch_warnings():
-        # The tracing exporter announces its successor, which takes ten times as long and records paths.
+        # The tracing exporter announces its successor, whose files run no faster. That one needs another
+        # package, records source paths, and cannot write the burst network in this opset.
         warnings.simplefilter("ignore")
         torch.onnx.export(
             _WithSoftmax(network, temperature).eval(),
