@@ -11,8 +11,8 @@ from dronewatch.events import Alert, Detection, Finding, Progress
 class Health:
     """The state of the input at `time_s`. Counts are totals since the start, bands together.
 
-    `problems` holds any of `no_signal`, `clipping`, `non_finite` and `lost_samples`, and when live also
-    `overload`, `starting`, `stalled` and `unplugged`. The fields from `shed` on are filled in only when live.
+    `problems` holds any of `no_signal`, `low_gain`, `clipping`, `non_finite` and `lost_samples`, and when
+    live also `overload`, `starting`, `stalled` and `unplugged`. The fields from `shed` on are only for then.
     """
 
     time_s: float

@@ -9,6 +9,7 @@ import numpy as np
 import pmt
 import pytest
 from block_kit import FRAME_SAMPLES, RATE_HZ, loudness_model, noise, only, run_framer, stored, with_drone
+from dronewatch.blocks.base import Supervisor
 from dronewatch.blocks.burst_framer import burst_framer
 from dronewatch.blocks.classifier import classifier
 from dronewatch.blocks.dft_framer import dft_framer
@@ -101,6 +102,16 @@ def test_classifier_loses_no_frame_of_a_stream_without_progress_records(model, m
 def test_classifier_refuses_frames_of_another_size(model):
     with pytest.raises(InputError, match="reads 4096 values"):
         classifier(model, tensor_size=16384)
+
+
+@pytest.mark.parametrize("model_rate_hz", [RATE_HZ / 4, RATE_HZ * 4])
+def test_classifier_refuses_frames_at_another_rate(model_rate_hz, tmp_path):
+    model, faults = loudness_model(tmp_path, sample_rates_hz=(model_rate_hz,) * 2, band_count=1), []
+    supervisor = Supervisor(faults.append)
+    with supervisor.adopting():
+        top, *_ = classified(blocks.vector_source_c(noise(100_000)), model)
+    top.run()
+    assert isinstance(faults[0], InputError) and "not valid for frames 1 MHz wide" in str(faults[0])
 
 
 @pytest.mark.parametrize("port", ["detections", "batches"])

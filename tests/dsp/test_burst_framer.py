@@ -203,3 +203,11 @@ def test_baseband_moves_a_tone_to_its_offset(center_hz, rate_hz, share):
 def test_an_absurd_rate_is_refused():
     with pytest.raises(InputError, match="sample rate"):
         BurstFramer(20, [0.0])
+
+
+def test_without_tensors_the_same_bursts_are_found():
+    samples = add_burst(noise(0.2), 0.11, 2e-3, 1e6, 1e6, 15)
+    framer = BurstFramer(RATE_HZ, [0.0], confirm=False, tensors=False)
+    records, fields = np.concatenate([framer.push(samples), framer.flush()]), ["time_s", "center_hz", "flags"]
+    assert records["tensor"].size == 0
+    assert records[fields].tolist() == records_of(samples)[fields].tolist()

@@ -4,8 +4,10 @@
 import numpy as np
 import pytest
 from dronewatch.evaluation.outcome import Outcome
+from dronewatch.inference.card import MODELS_FOLDER
 from dronewatch.inference.classifier import Classifier
 from dronewatch.monitor import watch
+from dronewatch.reports import Health
 
 RATE_HZ = 10e6
 COUNT = 4_000_000
@@ -39,3 +41,28 @@ INPUTS = {
 @pytest.mark.parametrize("name", INPUTS)
 def test_no_alert_on(name):
     assert Outcome.of(watch(INPUTS[name](), RATE_HZ, 2440e6, model=Classifier())).labels == []
+
+
+@pytest.mark.parametrize("model", sorted(MODELS_FOLDER.glob("*-simulated.onnx")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("name", ["zeros", "a DC spike", "bare quantisation noise"])
+def test_no_alert_from_a_frame_model_on(name, model):
+    classifier = Classifier(model)
+    samples = INPUTS[name]()[: 20 * classifier.card.framer_parameters.get("frame_samples", 2048)]
+    assert (
+        Outcome.of(watch(samples, classifier.card.sample_rates_hz[0], 2440e6, model=classifier)).labels == []
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "problems"),
+    [
+        ("zeros", {"no_signal"}),
+        ("a DC spike", {"low_gain"}),
+        ("bare quantisation noise", {"low_gain"}),
+        ("gain steps", set()),
+        ("spurs", set()),
+    ],
+)
+def test_health_names_what_is_wrong_with(name, problems):
+    events = watch(INPUTS[name]()[:1_500_000], RATE_HZ, 2440e6, model=Classifier())
+    assert {each for event in events if isinstance(event, Health) for each in event.problems} == problems

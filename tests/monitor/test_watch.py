@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 import gc
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -144,3 +145,17 @@ def test_the_default_model_gives_the_same_bits_however_the_samples_come():
     assert len(only(Detection, runs[0])) > 32
     assert only(Health, runs[0])[-1].noise_floor_db is not None
     assert runs[0] == runs[1]
+
+
+@pytest.mark.parametrize(("events_taken", "calls"), [(1, ["stop", "wait"]), (None, ["wait"])])
+def test_the_flowgraph_is_never_stopped_while_it_is_waited_for(events_taken, calls, model, monkeypatch):
+    made = []
+    for name in ("stop", "wait"):
+        original = getattr(gr.top_block, name)
+        monkeypatch.setattr(
+            gr.top_block, name, lambda top, name=name, call=original: (made.append(name), call(top))
+        )
+    events = watch(noise(2_000_000), RATE_HZ, model=model)
+    list(islice(events, events_taken))
+    events.close()
+    assert made == calls

@@ -203,3 +203,47 @@ def test_faint_bursts_that_look_like_wifi_are_video_only_on_a_frame_grid(period_
         for time_s in np.arange(0.01, 2, period_s)
     ]
     assert started(track(bursts, 2.1)) == alerts
+
+
+def test_two_links_with_one_period_are_two_alerts_even_where_the_link_file_gives_a_range():
+    fasst = {"period_s": 7.5e-3, "duration_s": 1.8e-3, "width_hz": 2e6, "spacing_hz": 2.048e6}
+    links = hopper("futaba", **fasst) + hopper("futaba", **fasst, first_s=0.0133, seed=1)
+    assert started(track(links)) == ["futaba", "futaba"]
+
+
+def test_replies_of_an_odd_length_are_no_unknown_link():
+    packets = hopper("frsky", duration_s=7e-3, width_hz=0.15e6, stop_s=2.0)
+    slots = [
+        replace(each, duration_s=2.9e-3) if index % 4 == 3 else each for index, each in enumerate(packets)
+    ]
+    shifted = [replace(each, time_s=each.time_s + 1e-3) if each.duration_s < 3e-3 else each for each in slots]
+    assert started(track(shifted, 2.2)) == ["frsky"]
+
+
+def test_a_ble_connection_with_several_exchanges_an_event_raises_no_alert():
+    rng = np.random.default_rng(3)
+    events = [(0.01 + 11.25e-3 * index, 2404e6 + 2e6 * rng.integers(37)) for index in range(170)]
+    packets = [
+        burst("bluetooth", time_s + exchange * 11.25e-3 / 8, 1.03e-3, center_hz)
+        for time_s, center_hz in events
+        for exchange in range(rng.integers(1, 3))
+    ]
+    assert started(track(packets, 2.0)) == []
+
+
+def test_lora_that_hops_with_every_packet_is_not_expresslrs():
+    packets = hopper("expresslrs", 10e-3, 7.5e-3, 0.8e6, spacing_hz=1.3e6)
+    assert "expresslrs" not in started(track(packets))
+
+
+def test_ofdm_that_hops_is_not_video():
+    packets = hopper("dji_video", 3.1e-3, 0.45e-3, 6e6, spacing_hz=0.7e6)
+    assert "dji_video" not in started(track(packets))
+
+
+def test_lte_s_broadcast_block_and_a_stray_box_are_no_uplink():
+    blocks = [burst("dji_control", 0.01 * frame, 0.52e-3, width_hz=2.2e6) for frame in range(1, 30)]
+    strays = [
+        burst("dji_control", time_s, 0.52e-3, hz, 2.2e6) for time_s, hz in [(0.054, 2444e6), (0.074, 2450e6)]
+    ]
+    assert started(track(blocks + strays)) == []

@@ -11,8 +11,10 @@ from dronewatch.blocks.event_block import EventBlock
 from dronewatch.blocks.messages import BATCHES, DETECTIONS
 from dronewatch.dsp.records import HEADER_FLOATS, PROGRESS, record_dtype
 from dronewatch.errors import InputError
-from dronewatch.inference.card import DEFAULT_MODEL
+from dronewatch.events import Progress
+from dronewatch.inference.card import DEFAULT_MODEL, RATE_TOLERANCE
 from dronewatch.inference.classifier import BATCH_FRAMES, Classifier
+from dronewatch.units import format_hz
 
 PATIENCE_S = 1.0  # after which frames that no progress record follows are classified all the same
 
@@ -54,7 +56,21 @@ class classifier(EventBlock):
             return 0
         ends, self._waited_s = ends or [len(records)], 0.0
         events = [event for batch in np.split(records, ends)[:-1] for event in self.model.detect(batch)]
+        for event in events:
+            if isinstance(event, Progress):
+                self._check_rate(event.bandwidth_hz)
         self.consume_each(ends[-1])
         self.publish(DETECTIONS, events)
         self.publish(BATCHES, events)
         return 0
+
+    def _check_rate(self, width_hz: float) -> None:
+        """A record does not state its rate, but one band is as wide as that, and two are wider."""
+        card = self.model.card
+        lowest_hz, highest_hz = card.sample_rates_hz
+        is_too_fast = card.band_count == 1 and width_hz > highest_hz * (1 + RATE_TOLERANCE)
+        if is_too_fast or 0 < width_hz < lowest_hz * (1 - RATE_TOLERANCE):
+            raise InputError(
+                f"the model is not valid for frames {format_hz(width_hz)} wide. Run the framer at "
+                f"{format_hz(highest_hz, 'S/s')}, or train a model at your rate."
+            )

@@ -9,7 +9,7 @@ from dronewatch.events import Alert, Detection, Progress
 from dronewatch.inference.card import DEFAULT_MODEL, ModelCard
 from dronewatch.inference.classifier import Classifier
 from dronewatch.reports import Event
-from dronewatch.tracking.frames import AGREEING, HOLD_S, WINDOW, FrameTracker
+from dronewatch.tracking.frames import AGREEING, HOLD_S, WINDOW
 from dronewatch.tracking.tracker import Tracker
 
 
@@ -29,8 +29,7 @@ class tracker(EventListener):
     ) -> None:
         card = model if isinstance(model, ModelCard) else Classifier(model or DEFAULT_MODEL, "cpu").card
         super().__init__("tracker", DETECTIONS, [ALERTS, BATCHES])
-        vote = (agreeing_frames, window_frames, hold_s)
-        self._tracker = Tracker(card) if card.framer == "burst" else FrameTracker(card, *vote)
+        self._tracker = Tracker(card, agreeing_frames, window_frames, hold_s)
         self._finished = True
 
     def handle(self, events: list[Event]) -> None:

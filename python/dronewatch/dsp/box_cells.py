@@ -12,6 +12,7 @@ import numpy as np
 from numba import njit
 
 from dronewatch.arrays import Floats
+from dronewatch.dsp.compiled import lean_kernel
 
 CELLS_PER_DEGREE = 1.35  # the window correlates neighbouring bins
 
@@ -27,7 +28,7 @@ def _columns(cells: Cells, left: int, right: int) -> range:
     return range(np.uint64(max(left, 0)), np.uint64(min(max(right, 0), len(cells.inverse_floor))))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@lean_kernel
 def box_sum(cells: Cells, top: int, bottom: int, left: int, right: int) -> tuple[float, float]:
     """Sum and number of the free cells."""
     power, inverse_floor = cells
@@ -39,14 +40,14 @@ def box_sum(cells: Cells, top: int, bottom: int, left: int, right: int) -> tuple
     return float(total), float(count)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@lean_kernel
 def box_level(cells: Cells, top: int, bottom: int, left: int, right: int) -> tuple[float, float]:
     """Mean and number of the free cells."""
     total, count = box_sum(cells, top, bottom, left, right)
     return (total / count if count else 1.0), count
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@lean_kernel
 def column_sums(cells: Cells, top: int, bottom: int, left: int, right: int, sums: Floats) -> None:
     """Each column's sum in `sums[0]` and its number of free cells in `sums[1]`, at the column's index."""
     power, inverse_floor = cells
@@ -61,7 +62,7 @@ def column_sums(cells: Cells, top: int, bottom: int, left: int, right: int, sums
             sums[1, column] += np.float32(power[row, column] >= 0)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@lean_kernel
 def take_cells(cells: Cells, top: int, bottom: int, left: int, right: int) -> None:
     """Taking a cell only turns its sign, so that it can be given back."""
     power = cells.power
@@ -70,13 +71,13 @@ def take_cells(cells: Cells, top: int, bottom: int, left: int, right: int) -> No
             power[row, column] = min(-abs(power[row, column]), np.float32(-1e-37))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@lean_kernel
 def noise_variance(count: float, width: float, floor_rows: float) -> float:
     """Of a box's mean, allowing for errors in the floor."""
     return CELLS_PER_DEGREE * (1 / count + 1 / (width * floor_rows)) + 1e-4
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@lean_kernel
 def significance(level: float, count: float, width: float, floor_rows: float) -> float:
     """Standard deviations by which a box stands above noise. The cube root makes the mean nearly normal."""
     if count < 1:

@@ -3,19 +3,18 @@
 
 import math
 
-from numba import njit
-
 from dronewatch.arrays import Floats
 from dronewatch.dsp.box_cells import CELLS_PER_DEGREE, Cells, box_level, box_sum, column_sums
+from dronewatch.dsp.compiled import lean_kernel
 
-# Digest of the compiled code that this file calls, for numba's cache: 0933dff6
+# Digest of the compiled code that this file calls, for numba's cache: f1e44a03
 
 _GAP_ROWS = 1.6
 _COLUMNS_AT_ONCE = 64
 _SPARE_COLUMNS = 14
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@lean_kernel
 def _threshold(level: float, range_ratio: float) -> tuple[float, float]:
     """The level that divides on from off, and how much score chance can lose inside a burst."""
     level = max(level, 1.02)
@@ -23,14 +22,14 @@ def _threshold(level: float, range_ratio: float) -> tuple[float, float]:
     return threshold, 4.5 * CELLS_PER_DEGREE * level * threshold / ((threshold - 1) * (level - threshold))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", inline="always")
+@lean_kernel
 def _score(total: float, count: float, threshold: float) -> float:
     """About -1 for each cell that is off and +1 for each that is on, however strongly."""
     ceiling = max(count, 3 * threshold * math.sqrt(count) / (threshold - 1)) if threshold < 4 else count
     return min((total - threshold * count) / (threshold - 1), ceiling)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@lean_kernel
 def _last_row(cells: Cells, row: int, step: int, left: int, right: int, level: float) -> int:
     threshold, slack = _threshold(level, 7.0)
     slack += _GAP_ROWS * (right - left)
@@ -45,7 +44,7 @@ def _last_row(cells: Cells, row: int, step: int, left: int, right: int, level: f
     return best_row
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@lean_kernel
 def _last_column(
     cells: Cells, column: int, step: int, top: int, bottom: int, level: float, sums: Floats, unsummed: int
 ) -> int:
@@ -67,7 +66,7 @@ def _last_column(
     return best_column
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@lean_kernel
 def grow(
     cells: Cells, top: int, bottom: int, left: int, right: int, level: float, sums: Floats
 ) -> tuple[int, int, int, int, float, float]:
@@ -103,7 +102,7 @@ def grow(
     return top, bottom, left, right, level, count
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@lean_kernel
 def _is_skirt(cells: Cells, top: int, bottom: int, left: int, right: int, burst_level: float) -> bool:
     """Whether a strip beside a burst is weaker than it, yet starts and stops with it."""
     level, count = box_level(cells, top, bottom, left, right)
@@ -121,7 +120,7 @@ def _is_skirt(cells: Cells, top: int, bottom: int, left: int, right: int, burst_
     return True
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@lean_kernel
 def skirts(cells: Cells, top: int, bottom: int, left: int, right: int, level: float) -> tuple[int, int]:
     """The columns that a burst spoils, its side lobes and splatter included."""
     step = max((right - left) // 5, 2)

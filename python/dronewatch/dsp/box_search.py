@@ -11,7 +11,7 @@ from dronewatch.arrays import Floats
 from dronewatch.dsp.box_cells import Cells, box_level, column_sums, noise_variance, significance, take_cells
 from dronewatch.dsp.box_growth import grow, skirts
 
-# Digest of the compiled code that this file calls, for numba's cache: 4b69d491
+# Digest of the compiled code that this file calls, for numba's cache: d1519b85
 
 Boxes = NDArray[np.void]
 BOX = np.dtype(

@@ -10,7 +10,7 @@ from numba import njit
 from dronewatch.arrays import Floats, Samples
 from dronewatch.dsp.fft import Plan, run_plan
 
-# Digest of the compiled code that this file calls, for numba's cache: e84f71e1
+# Digest of the compiled code that this file calls, for numba's cache: fb4b6d5a
 
 IQ_SAMPLES = 2048
 MARGIN_S = 12e-6  # on either side of the burst

@@ -7,14 +7,13 @@ from itertools import pairwise
 
 import numpy as np
 import pyfftw
-from numba import njit
 
 from dronewatch.arrays import Floats, Samples
+from dronewatch.dsp.compiled import lean_kernel, usable
 from dronewatch.dsp.fft import Plan, fft_plan, run_plan
 from dronewatch.dsp.uncached import copy_uncached
-from dronewatch.dsp.usable import usable
 
-# Digest of the compiled code that this file calls, for numba's cache: 261f6315
+# Digest of the compiled code that this file calls, for numba's cache: 7c961e4c
 
 NOMINAL_BIN_HZ = 40e3
 POOLED_ROWS = 4
@@ -40,7 +39,7 @@ def _tapered_window(size: int) -> Floats:
     return (window / np.sqrt(np.sum(window**2))).astype(np.float32)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@lean_kernel
 def _measure_power(spectrum: Floats, power: Floats, mean: Floats, is_first: bool) -> None:
     kept = np.float32(not is_first)
     for column in range(len(power)):
@@ -48,7 +47,7 @@ def _measure_power(spectrum: Floats, power: Floats, mean: Floats, is_first: bool
         power[column], mean[column] = value, kept * mean[column] + value * np.float32(1 / POOLED_ROWS)
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@lean_kernel
 def _take(
     values: Floats,
     held: Floats,

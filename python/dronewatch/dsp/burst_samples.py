@@ -15,7 +15,7 @@ from dronewatch.arrays import Floats, Samples
 from dronewatch.dsp.burst_grid import BurstGrid
 from dronewatch.dsp.fft import Plan, fft_plan, run_plan
 
-# Digest of the compiled code that this file calls, for numba's cache: e84f71e1
+# Digest of the compiled code that this file calls, for numba's cache: fb4b6d5a
 
 _LEAST_THINNING = 8
 _GUARD_SAMPLES = 32  # at the output rate: keeps the transform's wrap-around out of the result

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dronewatch.arrays import Floats
+from dronewatch.dsp.compiled import kernel, usable
 from dronewatch.dsp.fft import Plan, fft_plan, run_plan
 from dronewatch.dsp.fixed_framer import FixedFramer
 from dronewatch.dsp.frame_checks import checked_centers, checked_choice
@@ -14,14 +15,12 @@ from dronewatch.dsp.frame_pieces import (
     TINY,
     Indices,
     Span,
-    kernel,
     load_piece,
     values_from,
 )
 from dronewatch.dsp.records import HEADER_FLOATS
-from dronewatch.dsp.usable import usable
 
-# Digest of the compiled code that this file calls, for numba's cache: 5fd103be
+# Digest of the compiled code that this file calls, for numba's cache: 6e8464cf
 
 FORMS = ("spectrum", "iq", "authors")
 COLUMNS = 2048

@@ -7,13 +7,15 @@ side by side. Compiled code calls the library directly.
 
 import ctypes
 from functools import cache
+from typing import Any
 
 import llvmlite.binding
 import numpy as np
 import pyfftw
-from numba import njit, types
+from numba import types
 
 from dronewatch.arrays import Floats, Samples
+from dronewatch.dsp.compiled import lean_kernel
 
 Plan = int  # an address, which any thread may use
 
@@ -21,7 +23,7 @@ _FFTW = ctypes.PyDLL(pyfftw.pyfftw.__file__)  # holds Python's lock: the planner
 _FFTW.fftwf_plan_many_dft.restype = ctypes.c_void_p
 _DESTROY_INPUT, _ESTIMATE = 1, 64
 llvmlite.binding.add_symbol("fftwf_execute_dft", ctypes.cast(_FFTW.fftwf_execute_dft, ctypes.c_void_p).value)
-_execute = types.ExternalFunction("fftwf_execute_dft", types.void(types.intp, types.intp, types.intp))
+_execute: Any = types.ExternalFunction("fftwf_execute_dft", types.void(types.intp, types.intp, types.intp))
 
 
 @cache
@@ -34,7 +36,7 @@ def fft_plan(size: int, rows: int = 1, inverse: bool = False) -> Plan:
     return _FFTW.fftwf_plan_many_dft(1, sizes, rows, *source, *target, 1 if inverse else -1, flags)
 
 
-@njit(cache=True, nogil=True)
+@lean_kernel
 def run_plan(plan: Plan, source: Samples | Floats, target: Samples | Floats) -> None:
     """Spoils `source`. Both arrays have the plan's size, and start where they were allocated."""
     _execute(plan, source.ctypes.data, target.ctypes.data)

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dronewatch.arrays import Floats
-from dronewatch.dsp.frame_pieces import kernel
+from dronewatch.dsp.compiled import kernel
 
 PARTS = 16  # of each band
 FLOOR_RISE_DB_PER_S = 10.0

@@ -8,17 +8,14 @@ from numba import njit
 from numpy.typing import NDArray
 
 from dronewatch.arrays import Floats, Samples
-from dronewatch.dsp.usable import usable
+from dronewatch.dsp.compiled import kernel, usable
 
-# Digest of the compiled code that this file calls, for numba's cache: d05f41cd
+# Digest of the compiled code that this file calls, for numba's cache: 01cf1de5
 
 Indices = NDArray[np.int64]
 
 BATCH_SAMPLES = 1 << 11  # stays in the processor's nearest cache
 TINY = np.float32(1e-36)
-
-# Sums may be reordered, but NaN keeps its meaning.
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp"})
 
 
 class Span(NamedTuple):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Watches the samples for a dead input, clipping and numbers that are not numbers."""
+"""Watches the samples for a dead or faint input, clipping and numbers that are not numbers."""
 
 import math
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dronewatch.arrays import Samples
-from dronewatch.dsp.usable import LARGEST_VALUE
+from dronewatch.dsp.compiled import LARGEST_VALUE
 from dronewatch.reports import Health
 
 WINDOW_S = 0.1
@@ -16,6 +16,9 @@ HOLD_S = 1.0  # a problem stays reported this long, so that one which comes in b
 CLIPPED_SHARE = 1e-3
 CLIP_LEVEL = 0.99  # of full scale: an 8-bit converter's top code is 127/128
 FLOOR_STEP_DB = 3.0
+_HEAD_SAMPLES = 1024  # of each window, which show how finely the input is resolved
+_FEWEST_LEVELS = 4
+_STRONGEST_DC = 10.0  # times the amplitude of all else
 
 
 def _bits(value: float | np.float32) -> np.int32:
@@ -37,6 +40,13 @@ def _survey(words: NDArray[np.int32], clip_bits: np.int32, limit_bits: np.int32)
     return int(high) - int(unusable), int(unusable)
 
 
+def _is_too_faint(head: Samples) -> bool:
+    """Whether the samples move by only a step of the converter, or are little but a DC offset."""
+    levels = len(np.unique(head.real))
+    spread = float(np.std(head.astype(complex)))
+    return levels > 1 and (levels < _FEWEST_LEVELS or abs(head.mean()) > _STRONGEST_DC * spread)
+
+
 class HealthMeter:
     """Judges fixed windows of samples, so that its reports do not depend on how the stream is chunked."""
 
@@ -45,7 +55,7 @@ class HealthMeter:
         self._band_count = band_count
         self._clip_bits = _bits(CLIP_LEVEL * full_scale) if full_scale else _bits(LARGEST_VALUE) + np.int32(1)
         self._filled = 0
-        self._first = [np.complex64(0)] * band_count
+        self._heads = np.zeros((band_count, _HEAD_SAMPLES), np.complex64)
         self._varies = [False] * band_count
         self._totals_before = (0, 0, 0)
         self._last_seen_s: dict[str, float] = {}
@@ -68,10 +78,11 @@ class HealthMeter:
             if unusable:
                 usable = (np.abs(band.real) <= LARGEST_VALUE) & (np.abs(band.imag) <= LARGEST_VALUE)
                 band = np.where(usable, band, np.complex64(0))
-            if self._filled == 0:
-                self._first[index], self._varies[index] = band[0], False
-            if not self._varies[index]:
-                self._varies[index] = any((part != self._first[index]).any() for part in (band[:64], band))
+            head = self._heads[index]
+            if self._filled < _HEAD_SAMPLES:
+                head[self._filled : self._filled + len(band)] = band[: _HEAD_SAMPLES - self._filled]
+            if self._filled == 0 or not self._varies[index]:
+                self._varies[index] = any((part != head[0]).any() for part in (band[:64], band))
             cleaned.append(band)
         self._filled += len(bands[0])
         return cleaned
@@ -84,6 +95,7 @@ class HealthMeter:
         clipped, non_finite, newly_lost = np.subtract(totals, self._totals_before)
         seen = {
             "no_signal": self._filled > 1 and not all(self._varies),
+            "low_gain": self._filled >= _HEAD_SAMPLES and any(map(_is_too_faint, self._heads)),
             "clipping": clipped > CLIPPED_SHARE * self._filled * self._band_count,
             "non_finite": non_finite > 0,
             "lost_samples": newly_lost > 0,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dronewatch.arrays import Floats
+from dronewatch.dsp.compiled import kernel, usable
 from dronewatch.dsp.fft import Plan, fft_plan, run_plan
 from dronewatch.dsp.fixed_framer import FixedFramer
 from dronewatch.dsp.frame_levels import PARTS
@@ -15,14 +16,12 @@ from dronewatch.dsp.frame_pieces import (
     Indices,
     Span,
     batch_rows,
-    kernel,
     pieces_ending,
     values_from,
 )
 from dronewatch.dsp.records import HEADER_FLOATS
-from dronewatch.dsp.usable import usable
 
-# Digest of the compiled code that this file calls, for numba's cache: 5fd103be
+# Digest of the compiled code that this file calls, for numba's cache: 6e8464cf
 
 SEGMENT_SAMPLES = 5_000_000  # one DroneRF file
 LONGEST_FRAME_SAMPLES = 100_000_000

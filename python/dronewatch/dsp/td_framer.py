@@ -6,14 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from dronewatch.arrays import Floats
+from dronewatch.dsp.compiled import kernel
 from dronewatch.dsp.fft import Fft
 from dronewatch.dsp.fixed_framer import FixedFramer
 from dronewatch.dsp.frame_checks import checked_centers, checked_power_of_two
 from dronewatch.dsp.frame_levels import PARTS, measure_parts
-from dronewatch.dsp.frame_pieces import TINY, Indices, Span, kernel, load_piece
+from dronewatch.dsp.frame_pieces import TINY, Indices, Span, load_piece
 from dronewatch.dsp.records import HEADER_FLOATS
 
-# Digest of the compiled code that this file calls, for numba's cache: 2b49ba0f
+# Digest of the compiled code that this file calls, for numba's cache: fdd565f0
 
 JOINED_SAMPLES = 2048
 COMPONENTS = ("amplitude", "phase", "frequency")

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
 from dronewatch.arrays import Floats
+from dronewatch.dsp.compiled import lean_kernel
 
 _LINE_FLOATS, _LINE_BYTES = 16, 64
 
@@ -29,14 +30,14 @@ def _store_line(_: Any, source: Any, target: Any, index: Any) -> Any:
     return types.void(source, target, index), generate
 
 
-@njit(cache=True, nogil=True)
+@lean_kernel
 def copy_uncached(source: Floats, target: Floats) -> None:
     """For what is not read again soon. Both are contiguous, and `target` is at least as long."""
-    head = min(-np.int64(target.ctypes.data) % _LINE_BYTES // 4, len(source))
+    head = min(-int(np.int64(target.ctypes.data)) % _LINE_BYTES // 4, len(source))
     tail = len(source) - (len(source) - head) % _LINE_FLOATS
     for index in range(head):
         target[index] = source[index]
     for index in range(head, tail, _LINE_FLOATS):
-        _store_line(source, target, index)
+        _store_line(source, target, index)  # type: ignore[call-arg]
     for index in range(tail, len(source)):
         target[index] = source[index]

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from dronewatch.labels import CONTROL_LINKS
+from dronewatch.links.family import load_families
 from dronewatch.sim.catalogue import DRONES, TRANSMITTERS
 from dronewatch.sim.draws import pick
 from dronewatch.sim.scene import Emitter, Receiver, Scene
@@ -25,12 +26,18 @@ NARROW_RATE_HZ = 20e6
 _USABLE_SHARE = 0.45  # of the sample rate, on either side of the centre
 
 
+def _uses_2g4(label: str) -> bool:
+    return any(2400e6 < hz < 2484e6 for hz in load_families()[label].centers_hz)
+
+
 def _center_hz(rng: np.random.Generator, label: str) -> float:
     """A tuning at which the family can be heard."""
     if label == "crossfire" or (label in ("expresslrs", NO_DRONE) and rng.random() < 0.25):
         return pick(rng, (872e6, 915e6))
     if label == "analog_video" or (label.startswith("dji_") and rng.random() < 0.25):
         return rng.uniform(5760e6, 5820e6)
+    if label in CONTROL_LINKS and not _uses_2g4(label):
+        return pick(rng, load_families()[label].centers_hz)
     return rng.uniform(2422e6, 2458e6)
 
 
@@ -103,7 +110,7 @@ def crowd_scene(seed: int, duration_s: float = 1.5) -> tuple[Scene, list[str]]:
     """Three control links at 0 to 20 dB, two of one family, in Wi-Fi that is on half of the time."""
     rng = np.random.default_rng([seed, 13])
     twin, other = rng.choice(
-        [label for label in CONTROL_LINKS if label != "crossfire"], 2, replace=False
+        [label for label in CONTROL_LINKS if _uses_2g4(label)], 2, replace=False
     ).tolist()
     labels = [twin, twin, other]
     while True:

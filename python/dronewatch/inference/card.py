@@ -10,6 +10,7 @@ from dronewatch.errors import InputError
 
 CARD_KEY = "dronewatch.card"
 CARD_VERSION = 1
+RATE_TOLERANCE = 1e-4
 MODELS_FOLDER = Path(__file__).parent.parent / "models"
 DEFAULT_MODEL = MODELS_FOLDER / "bursts.onnx"
 

@@ -10,12 +10,12 @@ from dronewatch.dsp.fitted_framers import DownsampledFramer, MakeFramer, PerBand
 from dronewatch.dsp.framers import make_framer
 from dronewatch.dsp.records import Framer
 from dronewatch.errors import InputError
+from dronewatch.inference.card import RATE_TOLERANCE
 from dronewatch.inference.classifier import Classifier
 from dronewatch.units import format_hz
 
 logger = logging.getLogger(__name__)
 
-RATE_TOLERANCE = 1e-4
 MAX_DOWNSAMPLING = 128
 
 

@@ -25,13 +25,13 @@ from dronewatch.monitor.fitting import fit_framer
 from dronewatch.monitor.heartbeat import Heartbeat
 from dronewatch.monitor.live import Live
 from dronewatch.monitor.sources import Source
-from dronewatch.reports import Event, Health, Summary
+from dronewatch.reports import INITIAL_HEALTH, Event, Health, Summary
 from dronewatch.stream import Chunk
 
 POLL_S = 0.05
 DRAIN_S = 0.5  # after an interrupt or a fault, how long the frames on their way may take
 JOIN_S = 0.3
-SELF_END_S = 5.0
+END_S = 5.0
 IDLE_STEP_S = 0.5  # how often time moves on while a radio is silent
 LINGER_CONFIDENCE = 0.9  # of a burst with a drone's label, for a scanner to stay with it
 _HEALTH_MARGIN_S = 1e-3
@@ -125,21 +125,21 @@ class Monitor:
     def run(self) -> Generator[list[Event], None, None]:
         """Batches of events in order, the summary last. Raises, without a summary, what any block raised."""
         self._top.start()
-        self._waiter.start()
+        ends_itself = False
         try:
             if self._source.live:
                 self._source.live.start(self._warm_up)
             yield from self._batches()
-            # GNU Radio can crash if it is stopped just as it joins its threads, so let it end by itself.
-            if self._complete:
-                self._waiter.join(SELF_END_S)
+            ends_itself = self._complete
         finally:
             self._collector.abandoned = True
             if self._source.live:
                 self._source.live.close()
-            if self._waiter.is_alive():
+            # GNU Radio can crash if one thread stops it while another waits for it, so stop it first.
+            if not ends_itself:
                 self._top.stop()
-            self._waiter.join(JOIN_S if self._interrupted or self._fault else 3 * JOIN_S)
+            self._waiter.start()
+            self._waiter.join(JOIN_S if self._interrupted or self._fault else END_S)
             if not self.is_stuck:
                 self._framer.release()
                 self._supervisor.release()
@@ -163,7 +163,7 @@ class Monitor:
             try:
                 events = self._collector.batches.get(timeout=POLL_S)
             except queue.Empty:
-                if not self._waiter.is_alive() and self._collector.batches.empty():
+                if self._collector.stopped.is_set() and self._collector.batches.empty():
                     raise RuntimeError("the flowgraph ended before its stream did") from self._fault
                 events = []
             if events is None:
@@ -231,5 +231,5 @@ class Monitor:
             labels=dict(self._labels.most_common()),
             provider=self._model.provider,
             complete=self._complete,
-            shed=live.amend(Health(0.0, (), 0, 0, 0)).shed if live else 0,
+            shed=live.amend(INITIAL_HEALTH).shed if live else 0,
         )

@@ -5,6 +5,7 @@ from dronewatch.events import Alert, Identity
 
 ADVICE = {
     "no_signal": "no signal: the samples do not change. Check the radio, its gain and the sample format",
+    "low_gain": "the input is little but rounding errors or DC. Raise the gain, and check the antenna",
     "clipping": "the input is clipping. Lower the gain",
     "non_finite": "some samples are not finite, and count as zeros. Check the sample format",
     "lost_samples": "samples are missing from the stream",

@@ -40,6 +40,7 @@ BACKGROUNDS: dict[str, Configurable] = {
     "carrier": interference.carrier,
     "sweep": interference.sweep,
     "impulsive_noise": interference.impulsive_noise,
+    "noise_bursts": interference.noise_bursts,
 }
 
 TRANSMITTERS = DRONES | BACKGROUNDS

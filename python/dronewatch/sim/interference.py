@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""Signals that carry no packets: microwave ovens, carriers, sweeps and sparks."""
+"""Signals that carry no packets: microwave ovens, carriers, sweeps, sparks and noise."""
 
 import itertools
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -97,3 +98,22 @@ def impulsive_noise(rng: np.random.Generator, band: Band) -> Iterator[Transmissi
     for spark in picks(rng, modulation.variants(rng, modulate, 8)):
         yield Transmission(OTHER, start_s, count / rate_hz, center_hz, width_hz, spark, rng.normal(0, 3))
         start_s += 10e-3 if is_periodic else count / rate_hz + rng.exponential(interval_s)
+
+
+def noise_bursts(rng: np.random.Generator, band: Band) -> Iterator[Transmission]:
+    """Flat, steady noise in bursts, as from a jammer. Any dense modulation that is not known looks so."""
+    width_hz = min(pick(rng, (log_uniform(rng, 1e6, 40e6), 9e6, 16.6e6, 18e6)), 0.9 * band.width_hz)
+    center_hz, roll_off = anywhere_in(rng, band, width_hz), rng.uniform(0.02, 0.2)
+
+    def modulate(count: int, rng: np.random.Generator) -> Waveform:
+        noise = rng.standard_normal(2 * count, np.float32).view(np.complex64)
+        return Waveform(modulation.root_raised_cosine(noise, 2, roll_off), 2 * width_hz)
+
+    counts = [round(log_uniform(rng, 0.2e-3, 4e-3) * width_hz) for _ in range(3)]
+    bursts = [
+        (count / width_hz, modulation.variants(rng, partial(modulate, count), 1)[0]) for count in counts
+    ]
+    start_s, pause_s = rng.uniform(0, 2e-3), log_uniform(rng, 0.5e-3, 20e-3)
+    for duration_s, burst in picks(rng, bursts):
+        yield Transmission(OTHER, start_s, duration_s, center_hz, width_hz, burst)
+        start_s += duration_s + rng.exponential(pause_s)

@@ -5,6 +5,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from statistics import median
 
 from dronewatch.events import Detection
@@ -82,11 +83,12 @@ class HopperTracker:
         packet = Packet.of(detection)
         if packet.background < _SHARD_BACKGROUND and self._shards.may_be_one(detection):
             packet = replace(packet, background=_SHARD_BACKGROUND)
-        for link in self._links:
-            for train in link.trains:
-                if train.extend(packet):
-                    self._review(link, train, packet)
-                    return
+        bids = ((train.misfit(packet), link, train) for link in self._links for train in link.trains)
+        if (best := min(bids, key=itemgetter(0), default=None)) and best[0] < math.inf:
+            _, link, train = best
+            train.extend(packet)
+            self._review(link, train, packet)
+            return
         is_likely = packet.background < 0.8
         if not (packet.background < 0.9 or self._may_pass_for_bluetooth(packet)):
             return
@@ -172,16 +174,14 @@ class HopperTracker:
         """The train under its own pattern, or under a clearly better one, which then takes its place."""
         packets = train.packets[::-1]
         own, rival = weigh(train), best_verdict(packets, weigh_all(packets, self._patterns))
-        if (
-            not own
-            or not rival
-            or rival.train.pattern == train.pattern
-            or len(rival.train.members) < 0.7 * len(packets)
-        ):
-            if own and rival and rival.train.pattern == train.pattern:
-                train.surprise = max(train.surprise, rival.train.surprise)
+        if own and rival and rival.train.pattern == train.pattern:
+            train.surprise = max(train.surprise, rival.train.surprise)
+        if not rival or rival.train.pattern == train.pattern or len(rival.train.members) < 0.7 * len(packets):
             return own
-        if rival.score < own.score + (_RENAMING_MARGIN if own.label != UNKNOWN_LINK else 0):
+        least_score = (
+            own.score + (_RENAMING_MARGIN if own.label != UNKNOWN_LINK else 0) if own else _RENAMING_MARGIN
+        )
+        if rival.score < least_score:
             return own
         rival.train.count, rival.train.taken = train.count, train.taken
         link.trains[link.trains.index(train)] = rival.train

@@ -5,7 +5,7 @@ import math
 from itertools import islice
 from statistics import median
 
-from dronewatch.labels import CONTROL_LINKS
+from dronewatch.labels import CONTROL_LINKS, UNKNOWN_LINK
 from dronewatch.tracking.packets import Packet
 from dronewatch.tracking.trains import Train
 
@@ -14,6 +14,11 @@ _SURE = 0.7
 _CLEAN = 0.9
 _TRUSTED_GAPS = 6  # a grid that has taken no packet for longer explains nothing
 _SAME_CLOCK = 1e-3
+_SLOW_S = 15e-3
+_FAINT_TWIN_DB = 9.0
+_NARROWEST_SPAN_HZ = 15e6
+_SEEN_SHARE = 0.85  # of a hop set, among a train's latest packets
+_HOP_SET_ODDS = 3.0
 
 
 def _are_rivals(one: Packet, other: Packet) -> bool:
@@ -21,6 +26,12 @@ def _are_rivals(one: Packet, other: Packet) -> bool:
     is_together = abs(one.middle_s - other.middle_s) < max(one.duration_s, other.duration_s) / 2
     is_apart = abs(one.center_hz - other.center_hz) > one.bandwidth_hz + other.bandwidth_hz
     return is_together and is_apart and abs(one.snr_db - other.snr_db) < _ECHO_DB
+
+
+def _may_answer(one: Packet, other: Packet, shift_hz: float) -> bool:
+    """On one channel. Of a faint reply, only a part may be found."""
+    reach_hz = abs(one.bandwidth_hz - other.bandwidth_hz) / 2
+    return one.shares_channel(other, shift_hz) or abs(one.center_hz + shift_hz - other.center_hz) < reach_hz
 
 
 def _are_folded(pairs: list[tuple[Packet, Packet]]) -> bool:
@@ -66,6 +77,30 @@ def is_leftover(packet: Packet, train: Train) -> bool:
     )
 
 
+def _hop_set_odds(new: Train, old: Train) -> float:
+    """Log odds that the new train keeps to the old one's channels. Many families pick a few from many."""
+    known, channels = old.channels(), new.channels()
+    span_hz = max(known[-1].center_hz, channels[-1].center_hz) - min(
+        known[0].center_hz, channels[0].center_hz
+    )
+    width_hz = max(
+        1.5 * (new.typical.slack_hz + old.typical.slack_hz),
+        *(plan.spacing_hz for plan in old.pattern.plans),
+        0,
+    )
+    chance = len(known) * width_hz / max(span_hz + width_hz, _NARROWEST_SPAN_HZ)
+    if chance >= _SEEN_SHARE:
+        return 0.0
+    shared = sum(any(packet.shares_channel(other) for other in known) for packet in channels)
+    return shared * math.log(_SEEN_SHARE / chance) + (len(channels) - shared) * math.log(
+        (1 - _SEEN_SHARE) / (1 - chance)
+    )
+
+
+def _level_db(train: Train) -> float:
+    return median(packet.snr_db for packet in train.packets)
+
+
 def is_same_link(new: Train, old: Train) -> bool:
     shift_hz = max(new.pattern.reply_shift_hz, old.pattern.reply_shift_hz)
     short, long = sorted((new, old), key=lambda train: train.period_s)
@@ -74,29 +109,33 @@ def is_same_link(new: Train, old: Train) -> bool:
         near = [other for other in others if abs(other.middle_s - packet.middle_s) < short.period_s]
         met += bool(near)
         answers += any(
-            packet.shares_channel(other, shift) for other in near for shift in {0.0, shift_hz, -shift_hz}
+            _may_answer(packet, other, shift) for other in near for shift in {0.0, shift_hz, -shift_hz}
         )
         rivals += [(packet, other) for other in near if _are_rivals(packet, other)]
     if answers >= max(2, 0.45 * met):
         return True
     ratio = long.period_s / short.period_s
     doubt = _SAME_CLOCK + sum(2 * train.typical.slack_s / train.span_s for train in (new, old))
-    if abs(ratio - round(ratio)) > doubt * ratio or (
-        len(rivals) > max(1, 0.15 * met) and not _are_folded(rivals)
-    ):
+    if abs(ratio - round(ratio)) > doubt * ratio:
+        return False
+    # Packets that are seen in part, or as images, make a weaker train that runs beside the whole ones.
+    is_as_long = abs(new.typical.duration_s / old.typical.duration_s - 1) < 0.15
+    is_faint_twin = is_as_long and abs(_level_db(new) - _level_db(old)) > _FAINT_TWIN_DB
+    if len(rivals) > max(1, 0.15 * met) and not (is_faint_twin or _are_folded(rivals)):
         return False
     apart_hz = abs(median(each.center_hz for each in new.packets) - median(each.center_hz for each in others))
     if abs(apart_hz - shift_hz) < 0.5 * shift_hz:
         return True
-    # Where each transmitter chooses its own period, two seldom choose the same.
-    if round(ratio) == 1 and math.log(old.pattern.period_s.high / old.pattern.period_s.low) > 40 * doubt:
+    if new.typical.is_as_wide_as(old.typical) and (
+        (new.pattern.label == UNKNOWN_LINK) != (old.pattern.label == UNKNOWN_LINK)  # replies of an odd length
+        or _hop_set_odds(new, old) > _HOP_SET_ODDS
+    ):
         return True
     is_same_mode = round(ratio) == 1 or new.pattern.name == old.pattern.name
     last = long.members[-1].packet
     # A train of one packet of each pair may have taken it for the other.
-    errors_s = (
-        _edge_error_s(short, last, side * offset_s)
-        for offset_s in short.pattern.offsets_s
-        for side in (-1, 1)
-    )
+    delays_s = [side * offset_s for offset_s in short.pattern.offsets_s for side in (-1, 1)]
+    if is_as_long and len(short.pattern.offsets_s) > 1 and short.period_s > _SLOW_S:
+        delays_s += [delay_s + short.period_s / 2 for delay_s in delays_s]  # or a fast mode for a slow one
+    errors_s = (_edge_error_s(short, last, delay_s) for delay_s in delays_s)
     return is_same_mode and min(errors_s) < last.slack_s + short.window_s(last)

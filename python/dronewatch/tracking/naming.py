@@ -18,6 +18,7 @@ from dronewatch.tracking.trains import Train
 _PERIOD_SPREAD = 3.2
 _DURATION_SPREAD = 3.5
 _BLUETOOTH_SLOT_S = 0.625e-3
+_BLE_SPACING_HZ = 2e6
 _COMMON_GRIDS_S = (1e-3, _BLUETOOTH_SLOT_S)  # USB and LTE keep to the first
 _SLOWEST_MOUSE_S = 8.1e-3
 _SURE_BELIEF = 0.8
@@ -32,6 +33,9 @@ _LEAST_TOTAL = 19.0
 _SURE_SURPRISE = 20.0
 _CLOCK_ERROR = 1e-3
 _DRIFT_PENALTY = 3.0
+_OTHER_BAND_PENALTY = 6.0
+_CLEAR_DB = 8.0
+_LONE_PACKET_PENALTY = 2.0
 _CLEAR_LEAD = 4.0
 _ENOUGH_PACKETS = 10
 _UNKNOWN_SURPRISE = 28.0
@@ -127,10 +131,14 @@ def _has_longer_period(train: Train) -> bool:
 
 
 def _is_no_bluetooth(train: Train) -> bool:
-    """Whether a sure grid on many channels rules out 802.15.4, which stays put, and Bluetooth's slots."""
+    """Whether a sure grid on many channels rules out 802.15.4, which stays put, and Bluetooth's slots.
+
+    The exchanges of a BLE connection keep to no slots, but to its channels.
+    """
     error = 1e-4 + 3 * train.typical.slack_s / train.span_s
     on_slots = any(_is_on_grid(train.period_s, _BLUETOOTH_SLOT_S / parts, error) for parts in (2, 3))
-    return train.surprise > _SURE_SURPRISE and len(train.channels()) >= 5 and not on_slots
+    is_sure = train.surprise > _SURE_SURPRISE and len(train.channels()) >= 5
+    return is_sure and not on_slots and train.raster_evidence(_BLE_SPACING_HZ) < 1
 
 
 def _hop_evidence(train: Train) -> float:
@@ -140,6 +148,13 @@ def _hop_evidence(train: Train) -> float:
     stays = [hopped for slots, hopped in train.hops() if slots == 1]
     if len(stays) >= 6 and abs(fmean(stays) - share) > 0.45:
         return -8.0
+    # A link that stays on each channel for several packets seldom shows a clear one alone.
+    lone = sum(
+        came and went and packet.snr_db > _CLEAR_DB
+        for packet, ((_, came), (_, went)) in zip(train.packets[1:], pairwise(train.hops()), strict=False)
+    )
+    if train.pattern.packets_per_hop > len(train.pattern.offsets_s) and lone > 0.6 * (len(train.members) - 2):
+        odds -= _LONE_PACKET_PENALTY * lone
     return max(min(odds, 1.0), -6.0)
 
 
@@ -155,7 +170,7 @@ def weigh(train: Train) -> Verdict | None:
         return None
     center_hz = fmean(packet.center_hz for packet in packets)
     plans = [plan for plan in pattern.plans if plan.low_hz - 15e6 < center_hz < plan.high_hz + 15e6]
-    score = 0.0 if plans or abs(center_hz) < ABSOLUTE_HZ else -3.0
+    score = 0.0 if plans or abs(center_hz) < ABSOLUTE_HZ else -_OTHER_BAND_PENALTY
     raster, spacing_hz = max(
         (train.raster_evidence(plan.spacing_hz), plan.spacing_hz) for plan in plans or pattern.plans
     )
@@ -183,9 +198,18 @@ def weigh(train: Train) -> Verdict | None:
     return Verdict(train, score, spacing_hz if raster > 1 else None)
 
 
+def _mostly_stays_put(train: Train) -> bool:
+    """As LTE's broadcast block does. A stray box or two on its grid make no hopper of it."""
+    packets = train.packets
+    middle_hz = median(packet.center_hz for packet in packets)
+    staying = sum(abs(packet.center_hz - middle_hz) < train.typical.bandwidth_hz / 2 for packet in packets)
+    return staying > max(0.6 * len(packets), train.pattern.packets_per_hop + 1)
+
+
 def _keeps_to_few_channels(train: Train) -> bool:
     """One or two channels will do for a link that has no more, or if the rest of its slots are elsewhere."""
     channels, count = len(train.channels()), min(plan.count for plan in train.pattern.plans)
+    channels = 1 if channels > 1 and count > 2 and _mostly_stays_put(train) else channels
     slots = sum(slots for slots, _ in train.hops()) + 1
     is_glimpse = channels == 2 and len(train.members) / slots < 2 * channels / count
     # DJI's uplink is too like LTE's synchronisation block for the network's word to do.
@@ -232,12 +256,26 @@ def weigh_all(packets: Sequence[Packet], patterns: Sequence[Pattern]) -> list[Ve
     return [verdict for train in trains if train and train.surprise > 0 and (verdict := weigh(train))]
 
 
+def _is_part_of(train: Train, free: Train) -> bool:
+    """Whether the train only picks packets from a longer or a faster one, which fit its grid by chance."""
+    if free.surprise > 2 * train.surprise + 10:
+        return True
+    replies_s = train.pattern.reply_offset_s
+    may_be_replies = (
+        replies_s
+        and replies_s.low - train.typical.slack_s < free.period_s < replies_s.high + train.typical.slack_s
+    )
+    is_faster = abs(train.period_s / free.period_s - 2) < 0.02 and len(free.members) > 1.5 * len(
+        train.members
+    )
+    return is_faster and len(train.pattern.offsets_s) == 1 and not may_be_replies
+
+
 def best_verdict(packets: Sequence[Packet], verdicts: Sequence[Verdict]) -> Verdict | None:
     """The name to alert under, failing that `unknown_link`, or None while more packets are needed."""
     named = max((each for each in verdicts if each.is_convincing), key=lambda each: each.total, default=None)
     free = Train.find(ANY_HOPPER, packets) if len(packets) >= 6 else None
-    # A few packets of a long train may fit some family's grid by chance.
-    if named and not (free and free.surprise > 2 * named.train.surprise + 10):
+    if named and not (free and _is_part_of(named.train, free)):
         is_contested = any(
             each.label != named.label and each.total > named.total - _CLEAR_LEAD for each in verdicts
         )

@@ -25,6 +25,7 @@ class Pattern:
     packets_per_hop: int
     plans: tuple[ChannelPlan, ...]
     reply_shift_hz: float = 0.0
+    reply_offset_s: Range | None = None
     weak_only: bool = False
     is_exact: bool = False  # the period is published, and lies in the middle of `period_s`
     rarity: float = 0.0  # log odds against looking like this
@@ -66,6 +67,7 @@ def _patterns_of(label: str, mode: Mode) -> Iterator[Pattern]:
         mode.packets_per_hop,
         mode.bands,
         mode.reply.shift_hz if mode.reply else 0.0,
+        mode.reply.offset_s if mode.reply else None,
         is_exact=mode.period_s.low == mode.period_s.high,
     )
     yield plain

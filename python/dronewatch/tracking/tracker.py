@@ -4,14 +4,18 @@
 from dronewatch.events import Alert, Detection, Progress
 from dronewatch.inference.card import ModelCard
 from dronewatch.tracking.bursts import BurstTracker
-from dronewatch.tracking.frames import FrameTracker
+from dronewatch.tracking.frames import AGREEING, HOLD_S, WINDOW, FrameTracker
 
 
 class Tracker:
     """Groups a burst model's detections into emitters, or counts a frame model's agreeing frames."""
 
-    def __init__(self, card: ModelCard) -> None:
-        self._tracker = BurstTracker(card) if card.framer == "burst" else FrameTracker(card)
+    def __init__(
+        self, card: ModelCard, agreeing: int = AGREEING, window: int = WINDOW, hold_s: float = HOLD_S
+    ) -> None:
+        self._tracker = (
+            BurstTracker(card) if card.framer == "burst" else FrameTracker(card, agreeing, window, hold_s)
+        )
 
     def add(self, detection: Detection) -> None:
         self._tracker.add(detection)

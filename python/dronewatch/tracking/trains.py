@@ -88,8 +88,8 @@ class Train:
         reach = abs(packet.middle_s - self.last_s) / max(self.span_s, self.period_s)
         return packet.slack_s + self.typical.slack_s * (0.7 + 1.5 * reach)
 
-    def extend(self, packet: Packet) -> bool:
-        """Take the packet if it is like the others and fills an empty slot."""
+    def misfit(self, packet: Packet) -> float:
+        """How badly the packet fills an empty slot, in log odds. Infinite if it cannot."""
         error_s, period, phase = self.place(packet.middle_s)
         last = self.members[-1]
         window_s = min(self.window_s(packet), 0.25 * self.period_s)
@@ -98,13 +98,16 @@ class Train:
             or (period, phase) <= (last.period, last.phase)
             or not packet.is_like(self.typical)
         ):
-            return False
+            return math.inf
+        return math.log(window_s) + 2 * (error_s / window_s) ** 2
+
+    def extend(self, packet: Packet) -> None:
+        _, period, phase = self.place(packet.middle_s)
         self.members.append(Member(packet, period, phase))
         self.count += 1
         self.taken += 1
         if self.count >= min(1.25 * self._fitted_at, self._fitted_at + _KEPT_PACKETS // 3):
             self._refit()
-        return True
 
     def _refit(self) -> None:
         periods, times_s, weights = np.array(

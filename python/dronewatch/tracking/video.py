@@ -14,12 +14,13 @@ from dronewatch.tracking.naming import ABSOLUTE_HZ
 from dronewatch.tracking.packets import Packet
 from dronewatch.tracking.patterns import ANY_HOPPER
 from dronewatch.tracking.trains import Train
-from dronewatch.tracking.votes import sighting_of
+from dronewatch.tracking.votes import is_as_long, is_as_wide, sighting_of
 
 _MEMORY_S = 1.0
 _REPORT_S = 0.2
 LABEL = "dji_video"
 _NARROWEST_HZ = 4e6
+_NARROWEST_WHOLE_HZ = 8e6
 _FAINT_REACH_HZ = 36e6  # of a faint signal, only a lobe may be found
 _FAINT_DB = 4.0
 _LONGEST_BURST_S = 4e-3
@@ -59,6 +60,14 @@ def _is_in_band(burst: Detection) -> bool:
     """LTE is as wide and keeps to a grid too, but not in the bands that DJI uses."""
     plans = (plan for mode in load_families()[LABEL].modes for plan in mode.bands)
     return any(plan.low_hz - _EDGE_HZ <= burst.center_hz <= plan.high_hz + _EDGE_HZ for plan in plans)
+
+
+def _hops(latest: Detection, recent: Sequence[Detection]) -> bool:
+    """Whether most bursts of this shape are on other channels, as an uplink's are."""
+    alike = [each for each in recent if is_as_wide(each, latest) and is_as_long(each, latest)]
+    return 2 * sum(abs(each.center_hz - latest.center_hz) < latest.bandwidth_hz / 4 for each in alike) < len(
+        alike
+    )
 
 
 def _frame_grid(peers: Sequence[Detection]) -> Train | None:
@@ -102,13 +111,12 @@ class VideoTracker:
         key = next((key for key in self._keys if self._continues(self._book.latest(key), latest)), None)
         if key and latest.time_s - self._book.latest(key).time_s < _REPORT_S:
             return
-        peers = [
-            each
-            for each in self._recent
-            if each.time_s > latest.time_s - _MEMORY_S and _same_channel(each, latest)
-        ]
+        recent = [each for each in self._recent if each.time_s > latest.time_s - _MEMORY_S]
+        peers = [each for each in recent if _same_channel(each, latest)]
         votes = [each for each in peers if each.label == LABEL]
         odds = sum(_log_odds(each, LABEL) for each in peers if each.label in (LABEL, "lte"))
+        if latest.bandwidth_hz < _NARROWEST_WHOLE_HZ and latest.snr_db > -_FAINT_DB and _hops(latest, recent):
+            return
         reason = "unlike Wi-Fi or LTE"
         if odds < (least_odds / 2 if key else least_odds) or _belief(peers, LABEL) < 0.6:
             if (

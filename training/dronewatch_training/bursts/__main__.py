@@ -30,7 +30,7 @@ def _only(labels: tuple[str, ...], examples: Examples) -> Examples:
 
 @click.command()
 @click.argument("output", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--scenes", default=24_000, show_default=True, type=click.IntRange(10, FIRST_VALIDATION_SEED))
+@click.option("--scenes", default=32_000, show_default=True, type=click.IntRange(10, FIRST_VALIDATION_SEED))
 @click.option("--epochs", default=16, show_default=True)
 @click.option("--seed", default=0, show_default=True, help="Of the first weights and the order of examples.")
 @click.option(

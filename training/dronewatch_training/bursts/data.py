@@ -49,7 +49,7 @@ def scene_examples(seed: int) -> NDArray[np.void]:
     for emitter in np.unique(emitters):
         rows = np.flatnonzero((emitters == emitter) & is_clear)
         if len(rows):
-            area = np.sqrt(records["duration_s"][rows] * records["bandwidth_hz"][rows])
+            area = np.cbrt(records["duration_s"][rows] * records["bandwidth_hz"][rows])
             count = min(len(rows), _UNEXPLAINED_PER_SCENE if emitter == NO_MATCH else _PER_EMITTER)
             chosen += rng.choice(rows, count, replace=False, p=area / area.sum()).tolist()
     examples = np.zeros(len(chosen), EXAMPLE)

@@ -50,6 +50,7 @@ _WIDE = {
     "sweep": 0.6,
     "impulsive_noise": 0.4,
     "carrier": 0.3,
+    "noise_bursts": 1.2,
 }
 _RATES_HZ = (10e6, 12.5e6, 14e6, 15.36e6, 19.2e6, 20e6, 20e6, 20e6, 25e6, 30.72e6, 40e6, 40e6, 50e6, 61.44e6)
 
@@ -92,6 +93,8 @@ def _emitter(rng: np.random.Generator, wide: bool) -> Emitter:
     shares = _WIDE if wide else {name: share for name, (share, _) in _NARROW.items()}
     name = str(rng.choice(list(shares), p=np.array(list(shares.values())) / sum(shares.values())))
     snr_db = pick(rng, (rng.uniform(-7 if wide else -10, 6), rng.uniform(-3, 20), rng.uniform(8, 48)))
+    if name == "noise_bursts":  # a faint burst of OFDM is noise too
+        snr_db = rng.uniform(2, 35)
     start_s = pick(rng, (0.0, -rng.uniform(0, 2e-3)))
     return Emitter(partial(_wide if wide else _narrow, name), snr_db, start_s, snr_bandwidth_hz=None)
 
@@ -110,7 +113,7 @@ def _collision(rng: np.random.Generator, rate_hz: float) -> list[Emitter]:
 
 
 def training_scene(seed: int) -> Scene:
-    """One of: a few narrow links, a wide signal with neighbours, a collision, or ordinary background."""
+    """One of: a few narrow links, a wide signal with neighbours, a collision, shards, or background."""
     rng = np.random.default_rng([seed, 7])
     rate_hz = pick(rng, _RATES_HZ) if rng.random() < 0.8 else log_uniform(rng, 10e6, 100e6)
     kind = rng.random()
@@ -118,11 +121,15 @@ def training_scene(seed: int) -> Scene:
         rate_hz = pick(rng, (rate_hz, 10e6, 14e6, log_uniform(rng, 2e6, 20e6)))
         duration_s = log_uniform(rng, 8e-3, 80e-3) * min(20e6 / rate_hz, 1)
         emitters = [_emitter(rng, False) for _ in range(rng.integers(1, 3 + min(int(rate_hz // 4e6), 5)))]
-        emitters += [_emitter(rng, True) for _ in range(rng.random() < 0.2 and rate_hz >= 10e6)]
-    elif kind < 0.90:
+        emitters += [_emitter(rng, True) for _ in range(rng.random() < 0.3 and rate_hz >= 10e6)]
+    elif kind < 0.87:
         duration_s = log_uniform(rng, 1e-3, 20e-3)
         emitters = [_emitter(rng, True) for _ in range(1 + (rng.random() < 0.1))]
         emitters += [_emitter(rng, False) for _ in range(pick(rng, (0, 0, 0, 1, 2)))]
+    elif kind < 0.91:  # once the floor has taken in an idle cell or an oven, narrow shards are left
+        rate_hz, duration_s = pick(rng, (10e6, 15.36e6, 20e6)), log_uniform(rng, 30e-3, 90e-3)
+        name = pick(rng, ("lte_downlink", "lte_downlink", "lte_uplink", "microwave"))
+        emitters = [Emitter(TRANSMITTERS[name], rng.uniform(-8, 30), snr_bandwidth_hz=None)]
     elif kind < 0.95:
         rate_hz, duration_s = log_uniform(rng, 4e6, 20e6), 0.012
         emitters = _collision(rng, rate_hz)
