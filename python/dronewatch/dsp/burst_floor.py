@@ -14,6 +14,7 @@ _TILE_COLUMNS = 16
 _QUIET_SHARE = 0.12  # a signal that leaves less of the time idle counts as floor
 _QUIET_LIMIT = 1.5  # three and a half standard deviations of a tile of noise
 _MEMORY_BLOCKS = 20
+_COMBINING_BLOCKS = 3  # once the memory is full, one more block changes little
 _SMOOTH_ROWS = 100
 _DYNAMIC_RANGE = 1e-8  # keeps the floor of a noiseless signal above rounding errors
 
@@ -68,6 +69,7 @@ class NoiseFloor:
         self._strip_of_column = np.arange(columns) // _TILE_COLUMNS
         self._history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY_BLOCKS)
         self._gain = 1.0  # history is stored at the gain that the radio had at first
+        self._blocks = 0
         self.spectrum: Floats | None = None
         self.averaged_rows = 1.0
 
@@ -89,9 +91,11 @@ class NoiseFloor:
             pooled, rows * step, tiles, np.partition(sampled, rank, axis=0)[rank]
         )
         spectrum = np.maximum(spectrum, max(_DYNAMIC_RANGE * strip_means.max() / _TILE_COLUMNS, 1e-35))
+        gain, self._blocks = self._gain, self._blocks + 1
         self._follow_gain(spectrum)
         self._history.append((spectrum / np.float32(self._gain), counts))
-        self._combine()
+        if self._blocks <= _MEMORY_BLOCKS or self._gain != gain or self._blocks % _COMBINING_BLOCKS == 0:
+            self._combine()
 
     def _follow_gain(self, spectrum: Floats) -> None:
         if self.spectrum is None:

@@ -15,7 +15,6 @@ from dronewatch.tracking.video import VideoTracker
 from dronewatch.tracking.votes import VoteTracker
 
 _CLIP_S = 0.05
-_UPLINK_VOTES = 16
 
 
 class BurstTracker:
@@ -30,16 +29,10 @@ class BurstTracker:
             book, hop_patterns(each for each in families.values() if each.label in card.drone_labels)
         )
         self._own = OwnLabelTracker(book, own_labels)
-        self._voters: list[VideoTracker | VoteTracker] = []
-        if "dji_video" in card.drone_labels:
-            self._voters.append(VideoTracker(book))
-        if "dji_control" in card.drone_labels:
-            # No source gives the timing of DJI's uplink, so it may keep no grid.
-            self._voters.append(
-                VoteTracker(
-                    book, "dji_control", _UPLINK_VOTES, 3, partial(self.hoppers.explains, "dji_control")
-                )
-            )
+        self._video = VideoTracker(book) if "dji_video" in card.drone_labels else None
+        # No source gives the timing of DJI's uplink, so it may keep no grid.
+        uplink = VoteTracker(book, "dji_control", partial(self.hoppers.explains, "dji_control"))
+        self._uplink = uplink if "dji_control" in card.drone_labels else None
 
     def add(self, detection: Detection) -> None:
         self._waiting.append(detection)
@@ -54,9 +47,8 @@ class BurstTracker:
     def finish(self) -> list[Alert]:
         self._judge_until(float("inf"))
         self._own.finish()
-        if self._book.now_s < _CLIP_S:
-            for voter in self._voters:
-                voter.finish_clip()
+        if self._video and self._book.now_s < _CLIP_S:
+            self._video.finish_clip()
         self._book.end_all()
         self.hoppers.advance()
         return self._book.take()
@@ -74,7 +66,9 @@ class BurstTracker:
                 self._proofs.add(detection, finding)
             if detection.findings:
                 continue
-            for voter in self._voters:
-                voter.add(detection)
+            if self._video:
+                self._video.add(detection)
+            if self._uplink:
+                self._uplink.add(detection)
             self.hoppers.add(detection)
         self._book.judged = None

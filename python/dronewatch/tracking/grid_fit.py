@@ -7,6 +7,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from dronewatch.dsp.compiled import lean_kernel
+
 Times = NDArray[np.float64]
 OFF_GRID = -1
 
@@ -15,12 +17,12 @@ _MOST_MULTIPLES = 24
 _OFFSET_ERROR = 0.015
 
 
-@njit(cache=True, nogil=True)
+@lean_kernel
 def _log_choose(total: int, chosen: int) -> float:
     return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
 
 
-@njit(cache=True, nogil=True)
+@lean_kernel
 def _chain(
     ages_s: Times,
     slack_s: Times,
@@ -71,7 +73,7 @@ def _chain(
     return best, best_period_s
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, error_model="numpy")  # too brief to be worth letting go of Python's lock
 def fit_grid(
     ages_s: Times, slack_s: Times, shortest_s: float, longest_s: float, offsets_s: Times
 ) -> tuple[float, float, NDArray[np.int64], NDArray[np.int64]]:

@@ -116,9 +116,13 @@ class HopperTracker:
 
     def _search(self, anchor: Packet) -> None:
         packets = [anchor]
+        before_s = anchor.middle_s - anchor.duration_s / 2
         for packet in reversed(self._pool):
-            is_earlier = packet.middle_s < anchor.middle_s - anchor.duration_s / 2
-            if is_earlier and abs(packet.snr_db - anchor.snr_db) < _FADE_DB and packet.is_like(anchor):
+            if (
+                packet.is_like(anchor)
+                and packet.middle_s < before_s
+                and abs(packet.snr_db - anchor.snr_db) < _FADE_DB
+            ):
                 packets.append(packet)
                 if len(packets) > _LIKE_PACKETS:
                     break

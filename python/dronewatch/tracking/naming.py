@@ -10,7 +10,7 @@ from statistics import fmean, median
 
 from dronewatch.labels import UNKNOWN_LINK
 from dronewatch.links.family import Range
-from dronewatch.tracking.packets import Packet
+from dronewatch.tracking.packets import STAYING_SHARE, Packet, staying_put
 from dronewatch.tracking.patterns import ANY_HOPPER, Pattern
 from dronewatch.tracking.trains import Train
 
@@ -198,18 +198,12 @@ def weigh(train: Train) -> Verdict | None:
     return Verdict(train, score, spacing_hz if raster > 1 else None)
 
 
-def _mostly_stays_put(train: Train) -> bool:
-    """As LTE's broadcast block does. A stray box or two on its grid make no hopper of it."""
-    packets = train.packets
-    middle_hz = median(packet.center_hz for packet in packets)
-    staying = sum(abs(packet.center_hz - middle_hz) < train.typical.bandwidth_hz / 2 for packet in packets)
-    return staying > max(0.6 * len(packets), train.pattern.packets_per_hop + 1)
-
-
 def _keeps_to_few_channels(train: Train) -> bool:
     """One or two channels will do for a link that has no more, or if the rest of its slots are elsewhere."""
     channels, count = len(train.channels()), min(plan.count for plan in train.pattern.plans)
-    channels = 1 if channels > 1 and count > 2 and _mostly_stays_put(train) else channels
+    staying = staying_put([packet.detection for packet in train.packets])
+    if staying > max(STAYING_SHARE * len(train.members), train.pattern.packets_per_hop + 1):
+        channels = 1
     slots = sum(slots for slots, _ in train.hops()) + 1
     is_glimpse = channels == 2 and len(train.members) / slots < 2 * channels / count
     # DJI's uplink is too like LTE's synchronisation block for the network's word to do.

@@ -1,12 +1,21 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """A narrow burst as the hopper tracker sees it, with the doubt in each measurement."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 
 from dronewatch.events import Detection
 
 _STEADY_BACKGROUND = ("wifi", "bluetooth", "zigbee", "lte", "microwave", "analog_video", "dji_video")
 _GRID_SLACK_S = 35e-6  # the burst finder's rows, and a transmitter's own jitter
+STAYING_SHARE = 0.6
+
+
+def staying_put(bursts: Sequence[Detection]) -> int:
+    """How many are on the middle channel. LTE's broadcast block and a few stray boxes make no hopper."""
+    middle_hz = median(each.center_hz for each in bursts)
+    return sum(abs(each.center_hz - middle_hz) < each.bandwidth_hz / 2 for each in bursts)
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +25,7 @@ class Packet:
     duration_s: float
     center_hz: float
     bandwidth_hz: float
+    snr_db: float
     slack_s: float
     slack_hz: float
     background: float  # the network's belief that this is something that hops no drone's pattern
@@ -32,14 +42,11 @@ class Packet:
             detection.duration_s,
             detection.center_hz,
             detection.bandwidth_hz,
+            detection.snr_db,
             _GRID_SLACK_S + edge_s + 0.004 * detection.duration_s,
             15e3 + (0.06 + blur) * detection.bandwidth_hz,
             sum(detection.probabilities.get(label, 0.0) for label in _STEADY_BACKGROUND),
         )
-
-    @property
-    def snr_db(self) -> float:
-        return self.detection.snr_db
 
     def is_as_wide_as(self, other: "Packet") -> bool:
         mean_hz = (self.bandwidth_hz + other.bandwidth_hz) / 2

@@ -40,12 +40,14 @@ class Train:
     @classmethod
     def find(cls, pattern: Pattern, packets: Sequence[Packet]) -> "Train | None":
         """The best train of three or more that ends with `packets[0]`. The rest go back in time."""
-        ages_s = packets[0].middle_s - np.array([packet.middle_s for packet in packets])
+        ages_s = np.array([packets[0].middle_s - packet.middle_s for packet in packets])
         slack_s = np.array([packet.slack_s for packet in packets])
         shortest_s = max(pattern.period_s.low, packets[0].duration_s - packets[0].slack_s)
         surprise, period_s, backs, phases = fit_grid(
             ages_s, slack_s, shortest_s, pattern.period_s.high, np.array(pattern.offsets_s)
         )
+        if surprise <= 0:
+            return None
         members = [
             Member(packet, -back, phase)
             for packet, back, phase in zip(packets, backs.tolist(), phases.tolist(), strict=True)

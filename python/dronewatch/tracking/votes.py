@@ -7,11 +7,13 @@ from statistics import fmean, median
 
 from dronewatch.events import Detection
 from dronewatch.tracking.book import AlertBook, Sighting
+from dronewatch.tracking.packets import STAYING_SHARE, staying_put
 
 _MEMORY_S = 1.0
 _HOLD_S = 2.0
 _REPORT_S = 0.2
 _SURE = 0.9
+_LEAST_VOTES, _LEAST_CHANNELS = 16, 3
 
 
 def sighting_of(
@@ -42,32 +44,21 @@ def is_as_long(one: Detection, other: Detection) -> bool:
 
 
 class VoteTracker:
-    """One label whose link file gives no grid. Its key in the book is the label."""
+    """A hopper whose link file gives no grid. Its key in the book is the label."""
 
-    def __init__(
-        self,
-        book: AlertBook,
-        label: str,
-        least_votes: int,
-        least_channels: int = 1,
-        is_explained: Callable[[], bool] = lambda: False,
-    ) -> None:
+    def __init__(self, book: AlertBook, label: str, is_explained: Callable[[], bool]) -> None:
         self._book, self._label, self._is_explained = book, label, is_explained
-        self._least_votes, self._least_channels = least_votes, least_channels
         self._recent: deque[Detection] = deque(maxlen=400)
 
     def add(self, detection: Detection) -> None:
         self._recent.append(detection)
-        if detection.label == self._label and detection.confidence > _SURE and not self._is_explained():
-            self._weigh(detection, self._least_votes)
+        if self._is_vote(detection) and not self._is_explained():
+            self._weigh(detection)
 
-    def finish_clip(self) -> None:
-        """A clip of a few milliseconds holds only a burst or two."""
-        votes = [each for each in self._recent if each.label == self._label and each.confidence > _SURE]
-        if votes and self._least_channels == 1:
-            self._weigh(votes[-1], 1)
+    def _is_vote(self, detection: Detection) -> bool:
+        return detection.label == self._label and detection.confidence > _SURE
 
-    def _weigh(self, latest: Detection, least_votes: int) -> None:
+    def _weigh(self, latest: Detection) -> None:
         if self._label in self._book and latest.time_s - self._book.latest(self._label).time_s < _REPORT_S:
             return
         # A few look-alikes among many bursts of one shape are the network's mistakes.
@@ -78,8 +69,9 @@ class VoteTracker:
             and is_as_wide(each, latest)
             and is_as_long(each, latest)
         ]
-        votes = [each for each in peers if each.label == self._label and each.confidence > _SURE]
-        channels = len({round(each.center_hz / latest.bandwidth_hz) for each in votes})
-        if len(votes) < max(least_votes, 0.4 * len(peers)) or channels < self._least_channels:
+        votes = [each for each in peers if self._is_vote(each)]
+        if len(votes) < max(_LEAST_VOTES, 0.4 * len(peers)):
             return
-        self._book.report(self._label, spanning_sighting(self._label, votes, len(peers)))
+        channels = {round(each.center_hz / latest.bandwidth_hz) for each in votes}
+        if len(channels) >= _LEAST_CHANNELS and staying_put(votes) <= STAYING_SHARE * len(votes):
+            self._book.report(self._label, spanning_sighting(self._label, votes, len(peers)))
