@@ -1,4 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
+from concurrent.futures import Future
+
 import numpy as np
 import pytest
 from dronewatch.dsp.box_cells import Cells
@@ -211,3 +213,35 @@ def test_without_tensors_the_same_bursts_are_found():
     records, fields = np.concatenate([framer.push(samples), framer.flush()]), ["time_s", "center_hz", "flags"]
     assert records["tensor"].size == 0
     assert records[fields].tolist() == records_of(samples)[fields].tolist()
+
+
+@pytest.mark.parametrize("centers_hz", [[], [np.nan], [1e9, 2e9, 3e9]])
+def test_impossible_centres_are_refused(centers_hz):
+    with pytest.raises(InputError, match="centre"):
+        BurstFramer(RATE_HZ, centers_hz)
+
+
+def test_no_buffer_is_reused_while_its_tensors_are_still_to_be_made(monkeypatch):
+    samples = noise(0.4)
+    for time_s in np.arange(0.002, 0.39, 0.003):
+        add_burst(samples, time_s, 1e-3, 1e6, 1e6, 15)
+    expected = records_of(samples)
+
+    class WhenAskedFor(Future):
+        """The latest that a thread could do the work."""
+
+        def __init__(self, *job):
+            super().__init__()
+            self.job = job
+
+        def result(self):
+            latest_search[0].result()
+            return self.job[0](*self.job[1:])
+
+    framer, latest_search = BurstFramer(RATE_HZ, [0.0], confirm=False), []
+    submit = framer._searcher.submit
+    monkeypatch.setattr(
+        framer._searcher, "submit", lambda *job: latest_search.insert(0, submit(*job)) or latest_search[0]
+    )
+    monkeypatch.setattr(framer._spans[0].stage._describer, "submit", WhenAskedFor)
+    assert np.concatenate([framer.push(samples), framer.flush()]).tobytes() == expected.tobytes()

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -247,3 +248,25 @@ def test_lte_s_broadcast_block_and_a_stray_box_are_no_uplink():
         burst("dji_control", time_s, 0.52e-3, hz, 2.2e6) for time_s, hz in [(0.054, 2444e6), (0.074, 2450e6)]
     ]
     assert started(track(blocks + strays)) == []
+
+
+def test_an_alert_in_the_upper_of_two_distant_bands_ends_on_time():
+    tracker, alerts = Tracker(CARD), []
+    tracker.add(proof("analog_video", 0.01, 5800e6))
+    for time_s, center_hz in product(np.arange(0.03, 3, 0.03).tolist(), (2440e6, 5800e6)):
+        alerts += tracker.advance(Progress(time_s, center_hz, 40e6))
+    assert [alert.state for alert in alerts] == ["start", "end"] and alerts[1].time_s < 1.7
+
+
+def test_the_image_of_strong_video_adds_no_alert():
+    video = [
+        burst("dji_video", time_s + delay_s, 1e-3, center_hz, 9e6, snr_db)
+        for time_s in np.arange(0.01, 1.1, 0.004)
+        for delay_s, center_hz, snr_db in [(0, 2452e6, 36), (1e-5 * np.sin(999 * time_s), 2428e6, 8)]
+    ]
+    assert {alert.center_hz for alert in track(video)} == {2452e6} and started(track(video)) == ["dji_video"]
+
+
+def test_faint_video_in_a_cellular_band_raises_no_alert_in_a_clip_either():
+    clip = [burst("dji_video", time_s, 1e-3, 1815e6, 9e6, 0) for time_s in (0.002, 0.006, 0.01)]
+    assert track(clip, 0.031, lambda time_s: (1815e6, 20e6)) == []

@@ -28,7 +28,7 @@ def test_learns_from_a_memory_mapped_file(tmp_path, mixed_precision):
     examples = tones()
     np.save(tmp_path / "tensors.npy", examples.tensors.astype(np.float16))
     mapped = Examples(np.load(tmp_path / "tensors.npy", mmap_mode="r"), examples.labels)
-    settings = replace(SETTINGS, mixed_precision=mixed_precision, label_smoothing=0.05, gradient_limit=5)
+    settings = replace(SETTINGS, mixed_precision=mixed_precision, label_smoothing=0.05)
     curves = fit(ToyNetwork(), mapped, settings, validation=tones(seed=1), augment=jitter)
     assert len(curves) == SETTINGS.epochs
     assert curves[-1].loss < curves[0].loss / 2

@@ -41,7 +41,6 @@ class Settings:
     l2: float = 0.0
     label_smoothing: float = 0.0
     class_weights: tuple[float, ...] | None = None
-    gradient_limit: float | None = None
     mixed_precision: bool | None = None  # None: on a GPU only
     seed: int = 0
 
@@ -118,9 +117,6 @@ class _Run:
             logits = self.parallel(*self.network.inputs(tensors))
         loss = self.criterion(logits.float(), targets)
         self.scaler.scale(loss).backward()
-        if self.settings.gradient_limit:
-            self.scaler.unscale_(self.optimizer)
-            nn.utils.clip_grad_norm_(self.network.parameters(), self.settings.gradient_limit)
         self.scaler.step(self.optimizer)
         self.scaler.update()
         self.optimizer.zero_grad()

@@ -21,6 +21,7 @@ from dronewatch.blocks.base import WORK_DONE, Block
 from dronewatch.blocks.event_block import EventBlock
 from dronewatch.blocks.messages import HEALTH, Tags
 from dronewatch.dsp.alignment import BandAligner, Mark
+from dronewatch.dsp.frame_checks import checked_centers, checked_rate
 from dronewatch.errors import InputError
 from dronewatch.reports import Health
 from dronewatch.stream import CHUNK_SAMPLES, Chunk
@@ -154,11 +155,8 @@ class AlignedBlock(gr.hier_block2):
     def __init__(
         self, name: str, sample_rate_hz: float, centers_hz: Sequence[float], item: DTypeLike
     ) -> None:
-        band_count = len(centers_hz)
-        if band_count not in (1, 2):
-            raise InputError(f"{name} takes one band or two: give one or two centres, not {band_count}")
-        if not 0 < sample_rate_hz < math.inf:
-            raise InputError(f"{name} needs a sample rate above zero, not {sample_rate_hz}")
+        band_count = len(checked_centers(centers_hz))
+        checked_rate(sample_rate_hz)
         inputs = gr.io_signature(band_count, band_count, gr.sizeof_gr_complex)
         super().__init__(name, inputs, gr.io_signature(1, 1, np.dtype(item).itemsize))
         self.aligner = BandAligner(sample_rate_hz, centers_hz)

@@ -15,6 +15,7 @@ from dronewatch.dsp.burst_finder import BLOCK_ROWS, CARRY_ROWS
 from dronewatch.dsp.burst_grid import POOLED_ROWS, BurstGrid, touching_groups
 from dronewatch.dsp.burst_samples import HeldSamples
 from dronewatch.dsp.burst_stage import BurstStage, Draft, Examiner
+from dronewatch.dsp.frame_checks import checked_centers
 from dronewatch.dsp.records import Records, progress_record, record_dtype
 from dronewatch.errors import InputError
 
@@ -129,8 +130,9 @@ class BurstFramer:
             position += count
             self._filled += count
             if self._filled == full:
+                # This search hands rows on to the next side, which must be free by then.
+                parts += self._collect(most_left=_SIDES - 2)
                 self._submit(final=False)
-                parts += self._collect(most_left=_SIDES - 1)
                 self._side = (self._side + 1) % _SIDES
                 self._zero_s += BLOCK_ROWS * self._frame_samples / self._sample_rate_hz
                 self._first_row, self._filled = CARRY_ROWS, CARRY_ROWS * self._frame_samples
@@ -152,7 +154,7 @@ class BurstFramer:
         return records
 
     def _tune(self, centers_hz: Sequence[float]) -> None:
-        self._centers_hz = tuple(centers_hz)
+        self._centers_hz = checked_centers(centers_hz)
         self._spans = [
             _Span(
                 BurstGrid(self._sample_rate_hz, [centers_hz[band] for band in bands]), bands, self.tensor_size
@@ -201,8 +203,6 @@ class BurstFramer:
 
 
 def _joined(parts: list[Records], tensor_size: int) -> Records:
-    if len(parts) == 1:
-        return parts[0]
     # As plain bytes, records copy many times faster than field by field.
     return np.concatenate([np.zeros(0, np.uint8), *(part.view(np.uint8) for part in parts)]).view(
         record_dtype(tensor_size)

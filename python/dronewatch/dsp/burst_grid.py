@@ -13,7 +13,7 @@ from dronewatch.dsp.compiled import lean_kernel, usable
 from dronewatch.dsp.fft import Plan, fft_plan, run_plan
 from dronewatch.dsp.uncached import copy_uncached
 
-# Digest of the compiled code that this file calls, for numba's cache: 7c961e4c
+# Digest of the compiled code that this file calls, for numba's cache: 66f89bd5
 
 NOMINAL_BIN_HZ = 40e3
 POOLED_ROWS = 4
@@ -80,7 +80,7 @@ def _take(
 
 
 class BurstGrid:
-    """Rows are frames of about 25 us and columns are bins of about 40 kHz, whatever the sample rate.
+    """Rows are frames of about 25 us and columns are bins of about 40 kHz, at any rate above 1 MS/s.
 
     Overlapping bands meet half way between their centres.
     """

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""How the hot loops are compiled, and which values they can compute with."""
+"""Options for compiled loops that may meet bad samples or must allocate nothing, and what counts as bad."""
 
 from typing import Any
 

@@ -20,7 +20,7 @@ from dronewatch.dsp.frame_pieces import (
 )
 from dronewatch.dsp.records import HEADER_FLOATS
 
-# Digest of the compiled code that this file calls, for numba's cache: 6e8464cf
+# Digest of the compiled code that this file calls, for numba's cache: 99df224a
 
 FORMS = ("spectrum", "iq", "authors")
 COLUMNS = 2048

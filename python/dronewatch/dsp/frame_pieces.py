@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dronewatch.arrays import Floats, Samples
 from dronewatch.dsp.compiled import kernel, usable
 
-# Digest of the compiled code that this file calls, for numba's cache: 01cf1de5
+# Digest of the compiled code that this file calls, for numba's cache: e2637003
 
 Indices = NDArray[np.int64]
 

@@ -21,7 +21,7 @@ from dronewatch.dsp.frame_pieces import (
 )
 from dronewatch.dsp.records import HEADER_FLOATS
 
-# Digest of the compiled code that this file calls, for numba's cache: 6e8464cf
+# Digest of the compiled code that this file calls, for numba's cache: 99df224a
 
 SEGMENT_SAMPLES = 5_000_000  # one DroneRF file
 LONGEST_FRAME_SAMPLES = 100_000_000

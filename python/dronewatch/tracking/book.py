@@ -99,9 +99,8 @@ class AlertBook:
 
     def listened(self, progress: Progress) -> None:
         """Time spent on other bands does not count as an emitter's silence."""
-        if self._listened and progress.time_s > self._listened[0].time_s:
-            self._listened.clear()
-        self._listened.append(progress)
+        # Bands that are heard together report one by one, so those of the step before still count.
+        self._listened = [*(band for band in self._listened if band.time_s >= self.now_s), progress]
 
     def expire(self, time_s: float) -> None:
         """Move on to `time_s`, and end the alerts whose emitters have been silent for long enough."""

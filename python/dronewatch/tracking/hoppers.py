@@ -108,7 +108,8 @@ class HopperTracker:
 
     def _may_search(self, time_s: float, reserve: float) -> bool:
         earned = max(time_s - self._searched_s, 0) * _SEARCHES_PER_S
-        self._searches_left, self._searched_s = min(self._searches_left + earned, _SEARCH_BURST), time_s
+        self._searches_left = min(self._searches_left + earned, _SEARCH_BURST)
+        self._searched_s = max(self._searched_s, time_s)
         if self._searches_left < 1 + reserve:
             return False
         self._searches_left -= 1

@@ -144,9 +144,9 @@ def _is_no_bluetooth(train: Train) -> bool:
 def _hop_evidence(train: Train) -> float:
     """Whether packets in neighbouring slots change channel as often as the pattern says."""
     share = min(1 / train.pattern.packets_per_hop, 0.95)
-    odds = sum(math.log(2 * (share if hopped else 1 - share)) for slots, hopped in train.hops() if slots == 1)
-    stays = [hopped for slots, hopped in train.hops() if slots == 1]
-    if len(stays) >= 6 and abs(fmean(stays) - share) > 0.45:
+    changes = [hopped for slots, hopped in train.hops() if slots == 1]
+    odds = sum(math.log(2 * (share if hopped else 1 - share)) for hopped in changes)
+    if len(changes) >= 6 and abs(fmean(changes) - share) > 0.45:
         return -8.0
     # A link that stays on each channel for several packets seldom shows a clear one alone.
     lone = sum(

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""A train of like packets on one grid: how it is found, followed, and weighed against the link files."""
+"""A train of like packets on one grid: how it is found and followed."""
 
 import cmath
 import math

@@ -23,6 +23,7 @@ _NARROWEST_HZ = 4e6
 _NARROWEST_WHOLE_HZ = 8e6
 _FAINT_REACH_HZ = 36e6  # of a faint signal, only a lobe may be found
 _FAINT_DB = 4.0
+_ECHO_DB = 22.0
 _LONGEST_BURST_S = 4e-3
 _EDGE_HZ = 10e6
 _SURE_WIFI = 0.95
@@ -62,6 +63,11 @@ def _is_in_band(burst: Detection) -> bool:
     return any(plan.low_hz - _EDGE_HZ <= burst.center_hz <= plan.high_hz + _EDGE_HZ for plan in plans)
 
 
+def _is_echo(burst: Detection, known: Sighting) -> bool:
+    """Whether the burst is so much weaker as to be the known link's image or splatter."""
+    return known.snr_db > burst.snr_db + _ECHO_DB and not _same_channel(known, burst)
+
+
 def _hops(latest: Detection, recent: Sequence[Detection]) -> bool:
     """Whether most bursts of this shape are on other channels, as an uplink's are."""
     alike = [each for each in recent if is_as_wide(each, latest) and is_as_long(each, latest)]
@@ -94,9 +100,6 @@ class VideoTracker:
         if detection.bandwidth_hz < _NARROWEST_HZ or detection.probabilities.get("wifi", 0.0) > _SURE_WIFI:
             return
         self._recent.append(detection)
-        is_elsewhere = abs(detection.center_hz) > ABSOLUTE_HZ and not _is_in_band(detection)
-        if is_elsewhere and (detection.snr_db < _FAINT_DB or detection.probabilities[LABEL] < 0.9):
-            return
         if detection.probabilities[LABEL] > _GRID_BELIEF:
             self._weigh(detection, _LEAST_ODDS)
 
@@ -107,7 +110,12 @@ class VideoTracker:
                 self._weigh(detection, _LEAST_ODDS_OF_A_CLIP)
 
     def _weigh(self, latest: Detection, least_odds: float) -> None:
+        is_elsewhere = abs(latest.center_hz) > ABSOLUTE_HZ and not _is_in_band(latest)
+        if is_elsewhere and (latest.snr_db < _FAINT_DB or latest.probabilities[LABEL] < 0.9):
+            return
         self._keys = [key for key in self._keys if key in self._book]
+        if any(_is_echo(latest, self._book.latest(key)) for key in self._keys):
+            return
         key = next((key for key in self._keys if self._continues(self._book.latest(key), latest)), None)
         if key and latest.time_s - self._book.latest(key).time_s < _REPORT_S:
             return
@@ -150,9 +158,8 @@ class VideoTracker:
 
     @staticmethod
     def _continues(known: Sighting, latest: Detection) -> bool:
-        """On or beside the same channel, or so much weaker as to be the known one's image or splatter."""
+        """On or beside the same channel."""
         reach_hz = max(
             (known.bandwidth_hz + latest.bandwidth_hz) / 2, _FAINT_REACH_HZ if known.snr_db < _FAINT_DB else 0
         )
-        overlaps = abs(known.center_hz - latest.center_hz) < reach_hz
-        return overlaps or known.snr_db > latest.snr_db + 22
+        return abs(known.center_hz - latest.center_hz) < reach_hz

@@ -15,7 +15,7 @@ from dronewatch_training.bursts.data import LABELS, simulated_examples
 from dronewatch_training.bursts.network import BurstNetwork, augment, class_weights
 from dronewatch_training.examples import Examples
 from dronewatch_training.export import export
-from dronewatch_training.files import check_writable
+from dronewatch_training.files import check_writable, digest
 from dronewatch_training.loop import Settings, example_logits, fit
 from dronewatch_training.progress import console
 
@@ -56,7 +56,7 @@ def main(output: Path, scenes: int, epochs: int, seed: int, cache: Path | None, 
         ),
         validation=validation,
         augment=augment,
-        checkpoint=cache and cache / f"checkpoint-{scenes}-{epochs}-{seed}-{without or 'all'}.pt",
+        checkpoint=cache and cache / f"checkpoint-{digest(labels, scenes, epochs, seed)}.pt",
         on_epoch=lambda number, epoch: console.print(f"epoch {number}: {epoch}"),
     )
     calibration = calibrate(example_logits(network, validation), validation.labels)

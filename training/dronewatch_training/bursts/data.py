@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from dronewatch_training.bursts.scenes import training_scene
 from dronewatch_training.examples import Examples
-from dronewatch_training.files import replacing
+from dronewatch_training.files import digest, replacing
 from dronewatch_training.progress import progress_bar
 
 LABELS = (*DRONE_WAVEFORMS, *BACKGROUND)
@@ -64,7 +64,7 @@ def simulated_examples(seeds: range, cache: Path | None = None) -> Examples:
     with progress_bar("Simulating bursts", len(seeds)) as advance:
         for first in range(0, len(seeds), SHARD_SCENES):
             part = seeds[first : first + SHARD_SCENES]
-            path = cache and cache / f"bursts-{part.start}-{part.stop}.npy"
+            path = cache and cache / f"bursts-{digest(LABELS)}-{part.start}-{part.stop}.npy"
             if path and path.exists():
                 shards.append(np.load(path, mmap_mode="r"))
             else:
