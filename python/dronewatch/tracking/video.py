@@ -36,7 +36,7 @@ _GRID_BURSTS = 10
 _GRID_SURPRISE = 16.0
 _GRID_SPAN_S = 0.08
 _SPARSEST_FRAMES = 3.5
-_GRID_BELIEF = 0.15
+_GRID_BELIEF = 0.09
 _MOST_WEIGHT = 4.0  # log odds that one burst can add
 
 
@@ -68,12 +68,12 @@ def _is_echo(burst: Detection, known: Sighting) -> bool:
     return known.snr_db > burst.snr_db + _ECHO_DB and not _same_channel(known, burst)
 
 
-def _hops(latest: Detection, recent: Sequence[Detection]) -> bool:
+def _hops(typical: Detection, recent: Sequence[Detection]) -> bool:
     """Whether most bursts of this shape are on other channels, as an uplink's are."""
-    alike = [each for each in recent if is_as_wide(each, latest) and is_as_long(each, latest)]
-    return 2 * sum(abs(each.center_hz - latest.center_hz) < latest.bandwidth_hz / 4 for each in alike) < len(
-        alike
-    )
+    alike = [each for each in recent if is_as_wide(each, typical) and is_as_long(each, typical)]
+    return 2 * sum(
+        abs(each.center_hz - typical.center_hz) < typical.bandwidth_hz / 4 for each in alike
+    ) < len(alike)
 
 
 def _frame_grid(peers: Sequence[Detection]) -> Train | None:
@@ -123,8 +123,6 @@ class VideoTracker:
         peers = [each for each in recent if _same_channel(each, latest)]
         votes = [each for each in peers if each.label == LABEL]
         odds = sum(_log_odds(each, LABEL) for each in peers if each.label in (LABEL, "lte"))
-        if latest.bandwidth_hz < _NARROWEST_WHOLE_HZ and latest.snr_db > -_FAINT_DB and _hops(latest, recent):
-            return
         reason = "unlike Wi-Fi or LTE"
         if odds < (least_odds / 2 if key else least_odds) or _belief(peers, LABEL) < 0.6:
             if (
@@ -143,6 +141,13 @@ class VideoTracker:
                 [each.detection for each in train.packets],
                 f"on a {train.period_s * 1e3:.2f} ms grid",
             )
+        typical = sorted(votes, key=lambda each: each.bandwidth_hz)[len(votes) // 2]
+        if (
+            typical.bandwidth_hz < _NARROWEST_WHOLE_HZ
+            and typical.snr_db > -_FAINT_DB
+            and _hops(typical, recent)
+        ):
+            return
         center_hz, bandwidth_hz = (
             median(each.center_hz for each in votes),
             median(each.bandwidth_hz for each in votes),
