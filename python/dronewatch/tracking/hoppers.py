@@ -30,6 +30,8 @@ _SEARCH_BURST = 100
 _CROWDED_SURPRISE = 6.0  # the broken packets of known links line up by chance
 _MOST_TRAINS = 8
 _MATURE_PACKETS = 8  # taken after a train was found, which a chance grid does not manage
+_SILENT_GAPS = 6
+_MOST_KINSHIP = 2
 _REVIEW_S = 0.25
 _RENAMING_MARGIN = 3.0
 _SHORTEST_HOLD_S, _LONGEST_HOLD_S = 1.5, 6.0
@@ -207,16 +209,21 @@ class HopperTracker:
             if old is not train and old.last_s > since_s - each.hold_s / 4
         )
         home = next((each for each, old in live if is_same_link(train, old)), None)
-        if home is None and train in link.kin:
+        train.kinship = min(train.kinship + 1, _MOST_KINSHIP) if home else train.kinship - 1
+        if home is None and train in link.kin and train.kinship >= -_MOST_KINSHIP:
             home = link
+        main = link.verdict.train
         if (
             home is None
-            and sum(each.middle_s > train.members[0].packet.middle_s for each in link.verdict.train.packets)
-            < 3
+            and sum(each.middle_s > train.members[0].packet.middle_s for each in main.packets) < 3
         ):
-            home = link  # its main train has fallen silent: a fade, a retune, or a change of mode
+            if train.last_s - main.last_s < _SILENT_GAPS * main.usual_gap_s:
+                return link  # a slow link may only be out of the band
+            home = link  # it has fallen silent: a fade, a retune, or a change of mode
+            train.kinship = 0
         if home is not link:
             link.trains.remove(train)
+            link.kin = [each for each in link.kin if each is not train]
             if home is None:
                 return self._open(verdict)
             home.trains.append(train)

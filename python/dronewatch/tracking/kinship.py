@@ -14,6 +14,7 @@ _SURE = 0.7
 _CLEAN = 0.9
 _TRUSTED_GAPS = 6  # a grid that has taken no packet for longer explains nothing
 _SAME_CLOCK = 1e-3
+_IMAGE_DB = 22.0
 _SLOW_S = 15e-3
 _FAINT_TWIN_DB = 9.0
 _NARROWEST_SPAN_HZ = 15e6
@@ -32,6 +33,13 @@ def _may_answer(one: Packet, other: Packet, shift_hz: float) -> bool:
     """On one channel. Of a faint reply, only a part may be found."""
     reach_hz = abs(one.bandwidth_hz - other.bandwidth_hz) / 2
     return one.shares_channel(other, shift_hz) or abs(one.center_hz + shift_hz - other.center_hz) < reach_hz
+
+
+def _is_image(faint: Packet, strong: Packet) -> bool:
+    """Far weaker, and starting or ending with it."""
+    shift_s = (faint.duration_s - strong.duration_s) / 2
+    error_s = min(abs(faint.middle_s + side * shift_s - strong.middle_s) for side in (-1, 1))
+    return faint.snr_db < strong.snr_db - _IMAGE_DB and error_s < faint.slack_s + strong.slack_s
 
 
 def _are_folded(pairs: list[tuple[Packet, Packet]]) -> bool:
@@ -104,15 +112,24 @@ def _level_db(train: Train) -> float:
 def is_same_link(new: Train, old: Train) -> bool:
     shift_hz = max(new.pattern.reply_shift_hz, old.pattern.reply_shift_hz)
     short, long = sorted((new, old), key=lambda train: train.period_s)
-    others, met, answers, rivals = old.packets, 0, 0, list[tuple[Packet, Packet]]()
-    for packet in new.packets[-16:]:
-        near = [other for other in others if abs(other.middle_s - packet.middle_s) < short.period_s]
-        met += bool(near)
-        answers += any(
-            _may_answer(packet, other, shift) for other in near for shift in {0.0, shift_hz, -shift_hz}
-        )
-        rivals += [(packet, other) for other in near if _are_rivals(packet, other)]
-    if answers >= max(2, 0.45 * met):
+    pairs = [
+        (packet, other)
+        for packet in new.packets[-16:]
+        for other in old.packets
+        if abs(other.middle_s - packet.middle_s) < short.period_s
+    ]
+    # A reply follows its packet, or the new train is the packets and the old one the replies.
+    for side in (-1, 1):
+        neighbours = [(one, other) for one, other in pairs if side * (one.middle_s - other.middle_s) >= 0]
+        answered = {
+            id(one)
+            for one, other in neighbours
+            if any(_may_answer(one, other, shift) for shift in {0.0, shift_hz, -shift_hz})
+        }
+        if len(answered) >= max(2, 0.45 * len({id(one) for one, _ in neighbours})):
+            return True
+    met, rivals = len({id(one) for one, _ in pairs}), [pair for pair in pairs if _are_rivals(*pair)]
+    if sum(_is_image(*pair) for pair in pairs) >= max(3, 0.6 * met):
         return True
     ratio = long.period_s / short.period_s
     doubt = _SAME_CLOCK + sum(2 * train.typical.slack_s / train.span_s for train in (new, old))
@@ -123,19 +140,26 @@ def is_same_link(new: Train, old: Train) -> bool:
     is_faint_twin = is_as_long and abs(_level_db(new) - _level_db(old)) > _FAINT_TWIN_DB
     if len(rivals) > max(1, 0.15 * met) and not (is_faint_twin or _are_folded(rivals)):
         return False
-    apart_hz = abs(median(each.center_hz for each in new.packets) - median(each.center_hz for each in others))
+    apart_hz = abs(
+        median(each.center_hz for each in new.packets) - median(each.center_hz for each in old.packets)
+    )
     if abs(apart_hz - shift_hz) < 0.5 * shift_hz:
         return True
-    if new.typical.is_as_wide_as(old.typical) and (
-        (new.pattern.label == UNKNOWN_LINK) != (old.pattern.label == UNKNOWN_LINK)  # replies of an odd length
-        or _hop_set_odds(new, old) > _HOP_SET_ODDS
-    ):
+    is_one_unknown = (new.pattern.label == UNKNOWN_LINK) != (old.pattern.label == UNKNOWN_LINK)
+    if is_one_unknown and 0.45 < new.typical.bandwidth_hz / old.typical.bandwidth_hz < 2.2:
+        return True  # replies of an odd length
+    if new.typical.is_as_wide_as(old.typical) and _hop_set_odds(new, old) > _HOP_SET_ODDS:
         return True
     is_same_mode = round(ratio) == 1 or new.pattern.name == old.pattern.name
     last = long.members[-1].packet
     # A train of one packet of each pair may have taken it for the other.
     delays_s = [side * offset_s for offset_s in short.pattern.offsets_s for side in (-1, 1)]
-    if is_as_long and len(short.pattern.offsets_s) > 1 and short.period_s > _SLOW_S:
+    if (
+        new.pattern == old.pattern
+        and new.typical.is_like(old.typical)
+        and len(short.pattern.offsets_s) > 1
+        and short.period_s > _SLOW_S
+    ):
         delays_s += [delay_s + short.period_s / 2 for delay_s in delays_s]  # or a fast mode for a slow one
     errors_s = (_edge_error_s(short, last, delay_s) for delay_s in delays_s)
     return is_same_mode and min(errors_s) < last.slack_s + short.window_s(last)

@@ -22,6 +22,7 @@ _BLE_SPACING_HZ = 2e6
 _COMMON_GRIDS_S = (1e-3, _BLUETOOTH_SLOT_S)  # USB and LTE keep to the first
 _SLOWEST_MOUSE_S = 8.1e-3
 _SURE_BELIEF = 0.8
+_SHORT_CYCLE = 16
 _MAINS_GRIDS_S = (1 / 100, 1 / 120)
 _ROUND_PERIOD_EVIDENCE = 3.0
 ABSOLUTE_HZ = 250e6  # below this, frequencies are offsets from an unknown centre
@@ -115,15 +116,28 @@ def _is_one_channel_of_a_cycle(train: Train, periods: int) -> bool:
     )
 
 
+def _repeats_a_short_cycle(train: Train) -> bool:
+    is_short = any(2 < plan.count <= _SHORT_CYCLE for plan in train.pattern.plans)
+    return (
+        is_short
+        and train.pattern.packets_per_hop == 1
+        and len(train.pattern.offsets_s) == 1
+        and train.belief(train.pattern.label) > _SURE_BELIEF
+    )
+
+
 def _has_longer_period(train: Train) -> bool:
     """Whether the packets keep to every second, third or fifth slot more than chance would have them do."""
     periods = {member.period for member in train.members}
     common = math.gcd(*(period - min(periods) for period in periods))
     if _is_one_channel_of_a_cycle(train, common):
         return False
-    if (len(periods) - 1) * math.log(max(common, 1)) > 3.5:
+    trials = len(periods)
+    if _repeats_a_short_cycle(train):  # each channel then falls on the same slots in every round
+        trials = min(trials, len(train.channels()))
+    if (trials - 1) * math.log(max(common, 1)) > 3.5:
         return True
-    return len(periods) >= 10 and any(
+    return trials >= 10 and any(
         max(Counter(period % step for period in periods).values())
         > (0.88 if step == 2 else 0.78) * len(periods)
         for step in (2, 3, 5)

@@ -33,6 +33,7 @@ class Train:
         self.members = deque(members, maxlen=_KEPT_PACKETS)
         self.count = len(members)
         self.taken = 0  # since it was found
+        self.kinship = 0  # reviews that found it part of a known link, less those that did not
         self.typical = min((member.packet for member in members), key=lambda packet: packet.slack_s)
         self._origin_s = members[-1].packet.middle_s - self._nominal_s(members[-1].period, members[-1].phase)
         self._fitted_at = 0

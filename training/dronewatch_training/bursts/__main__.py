@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """Rebuilds the shipped burst model: `python -m dronewatch_training.bursts models/bursts.onnx`."""
 
+import math
 from pathlib import Path
 
 import click
@@ -20,6 +21,7 @@ from dronewatch_training.loop import Settings, example_logits, fit
 from dronewatch_training.progress import console
 
 FIRST_VALIDATION_SEED = 900_000  # test seeds start at 1,000,000
+_LTE_PRIOR = 1.5  # a cell sheds boxes all the time, and training takes only a few of each
 
 
 def _only(labels: tuple[str, ...], examples: Examples) -> Examples:
@@ -48,7 +50,7 @@ def main(output: Path, scenes: int, epochs: int, seed: int, cache: Path | None, 
     torch.manual_seed(seed)
     network = BurstNetwork(len(labels))
     weights = class_weights(examples.labels, labels)
-    history = fit(
+    fit(
         network,
         examples,
         Settings(
@@ -59,7 +61,9 @@ def main(output: Path, scenes: int, epochs: int, seed: int, cache: Path | None, 
         checkpoint=cache and cache / f"checkpoint-{digest(labels, scenes, epochs, seed)}.pt",
         on_epoch=lambda number, epoch: console.print(f"epoch {number}: {epoch}"),
     )
-    calibration = calibrate(example_logits(network, validation), validation.labels)
+    network.head.bias.data[labels.index("lte")] += math.log(_LTE_PRIOR)
+    logits = example_logits(network, validation)
+    calibration = calibrate(logits, validation.labels)
     card = ModelCard(
         architecture="burst-dc-cnn",
         labels=labels,
@@ -72,7 +76,9 @@ def main(output: Path, scenes: int, epochs: int, seed: int, cache: Path | None, 
             "command": f"python -m dronewatch_training.bursts {output.name} "
             f"--scenes {scenes} --epochs {epochs} --seed {seed}"
             + (f" --without {without}" if without else ""),
-            "simulated_validation_accuracy": round(history[-1].validation_accuracy or 0, 4),
+            "simulated_validation_accuracy": round(
+                float(np.mean(logits.argmax(1).numpy() == validation.labels)), 4
+            ),
             "simulated_calibration_error": round(calibration.error, 4),
         },
     )

@@ -65,9 +65,9 @@ class BurstNetwork(Network):
 
 
 def class_weights(numbers: Indices, labels: Sequence[str]) -> tuple[float, ...]:
-    """Rare classes count for a little more. So do Bluetooth and LTE: common, and like drones."""
+    """Rare classes count for a little more. So does Bluetooth, which is everywhere and looks like a drone."""
     weights = np.array(balanced_weights(numbers, len(labels))) ** 0.3
-    return tuple(np.where(np.isin(labels, ("bluetooth", "lte")), 2 * weights, weights).tolist())
+    return tuple(np.where(np.array(labels) == "bluetooth", 2 * weights, weights).tolist())
 
 
 def augment(tensors: Floats, labels: Indices, rng: np.random.Generator) -> Floats:
