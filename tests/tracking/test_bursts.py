@@ -270,3 +270,12 @@ def test_the_image_of_strong_video_adds_no_alert():
 def test_faint_video_in_a_cellular_band_raises_no_alert_in_a_clip_either():
     clip = [burst("dji_video", time_s, 1e-3, 1815e6, 9e6, 0) for time_s in (0.002, 0.006, 0.01)]
     assert track(clip, 0.031, lambda time_s: (1815e6, 20e6)) == []
+
+
+def test_a_mouse_and_stray_boxes_on_its_grid_are_no_unknown_link():
+    centers_hz = [2433e6] * 24 + [2422e6 + 3e6 * index for index in range(8)]
+    times_s = [*(0.01 + 2.013e-3 * np.arange(24)), *(0.01 + 2.013e-3 * (26 + 9 * np.arange(8)))]
+    assert (
+        track([burst("other", time_s, 0.25e-3, hz) for time_s, hz in zip(times_s, centers_hz, strict=True)])
+        == []
+    )

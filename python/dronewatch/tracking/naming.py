@@ -35,6 +35,7 @@ _SURE_SURPRISE = 20.0
 _CLOCK_ERROR = 1e-3
 _DRIFT_PENALTY = 3.0
 _OTHER_BAND_PENALTY = 6.0
+_LEAST_FOUND_SHARE, _SPARSE_PENALTY = 0.25, 5.0
 _CLEAR_DB = 8.0
 _LONE_PACKET_PENALTY = 2.0
 _CLEAR_LEAD = 4.0
@@ -172,6 +173,16 @@ def _hop_evidence(train: Train) -> float:
     return max(min(odds, 1.0), -6.0)
 
 
+def _density_evidence(train: Train) -> float:
+    """Against a train that fills far fewer slots than a hopper would in the span of its channels."""
+    channels = train.channels()
+    widest_hz = max(plan.high_hz - plan.low_hz for plan in train.pattern.plans)
+    heard = min((channels[-1].center_hz - channels[0].center_hz) / widest_hz, 1)
+    filled = (len(train.members) - 1) / sum(slots for slots, _ in train.hops())
+    shortfall = math.log(filled / (_LEAST_FOUND_SHARE * heard)) if heard else 0.0
+    return max(min(shortfall, 0) * (len(train.members) - 1), -_SPARSE_PENALTY)
+
+
 def weigh(train: Train) -> Verdict | None:
     """None if the train is no hopper, or is plainly background."""
     pattern, packets = train.pattern, train.packets
@@ -201,6 +212,7 @@ def weigh(train: Train) -> Verdict | None:
         + _specificity(_DURATION_SPREAD, pattern.duration_s)
         + max(min(raster, 6.0), -6.0)
         + _hop_evidence(train)
+        + _density_evidence(train)
         + network
     )
     score -= pattern.rarity
@@ -212,12 +224,15 @@ def weigh(train: Train) -> Verdict | None:
     return Verdict(train, score, spacing_hz if raster > 1 else None)
 
 
+def _stays_put(train: Train) -> bool:
+    staying = staying_put([packet.detection for packet in train.packets])
+    return staying > max(STAYING_SHARE * len(train.members), train.pattern.packets_per_hop + 1)
+
+
 def _keeps_to_few_channels(train: Train) -> bool:
     """One or two channels will do for a link that has no more, or if the rest of its slots are elsewhere."""
     channels, count = len(train.channels()), min(plan.count for plan in train.pattern.plans)
-    staying = staying_put([packet.detection for packet in train.packets])
-    if staying > max(STAYING_SHARE * len(train.members), train.pattern.packets_per_hop + 1):
-        channels = 1
+    channels = 1 if _stays_put(train) else channels
     slots = sum(slots for slots, _ in train.hops()) + 1
     is_glimpse = channels == 2 and len(train.members) / slots < 2 * channels / count
     # DJI's uplink is too like LTE's synchronisation block for the network's word to do.
@@ -254,6 +269,7 @@ def _is_steady_hopper(train: Train) -> bool:
         and (train.span_s >= _UNKNOWN_SPAN_S or len(train.members) == train.members.maxlen)
         and apart >= _UNKNOWN_CHANNELS * (2 if is_common or background > 0.3 else 1)
         and sum(hopped for _, hopped in hops) >= (0.6 if is_common else 0.2) * len(hops)
+        and not _stays_put(train)
         and not (is_bluetooth or (is_common and background > 0.2))
     )
 
