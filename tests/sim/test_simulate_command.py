@@ -38,7 +38,7 @@ def test_the_recording_holds_the_scene_and_is_never_overwritten(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "message"), [("inf", "finite"), ("-1", "one sample"), ("1e9", "are free")]
+    ("seconds", "message"), [("inf", "finite"), ("-1", "one sample"), ("1e9", "GB free")]
 )
 def test_an_impossible_length_is_refused_and_leaves_nothing(tmp_path, seconds, message):
     result = simulate("demo", tmp_path / "out", "--seconds", seconds)
