@@ -7,7 +7,7 @@ from typing import Protocol
 
 from dronewatch.arrays import Samples
 
-CHUNK_SAMPLES = 1 << 18
+CHUNK_SAMPLES = 1 << 19
 
 
 @dataclass(frozen=True, slots=True)
