@@ -15,7 +15,8 @@ def compiled(tree):
     return [
         node
         for node in tree.body
-        if isinstance(node, ast.FunctionDef) and re.search("njit|kernel", "".join(map(ast.unparse, node.decorator_list)))
+        if isinstance(node, ast.FunctionDef)
+        and re.search("njit|kernel", "".join(map(ast.unparse, node.decorator_list)))
     ]
 
 

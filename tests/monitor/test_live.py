@@ -228,3 +228,10 @@ def test_the_warm_up_compiles_the_decoders_and_the_tracker():
 
     warm_up(Classifier(), 2e6, [915e6])
     assert all(kernel.signatures for kernel in (_extrinsic, _rake, viterbi, fit_grid))
+
+
+def test_a_slow_pipe_is_not_held_back_for_a_large_chunk():
+    asked = []
+    pipe = Recording("pipe", lambda count: iter(asked.append(count) or ()), None, 2e6)
+    assert list(live.ClockedStream(pipe, paced=False).chunks()) == []
+    assert asked == [100_000]

@@ -19,7 +19,13 @@ def _timed(job: Job) -> Seconds:
     return Seconds(time.perf_counter() - clock_s, time.process_time() - processor_s)
 
 
+def _timed_warm(build: Callable[[], Job]) -> Seconds:
+    """Leaves out start-up, such as the first touch of fresh memory, which a virtual machine makes slow."""
+    build()()
+    return _timed(build())
+
+
 def best_times(builders: Mapping[str, Callable[[], Job]], rounds: int) -> dict[str, Seconds]:
-    """Each job's quickest round. Building is not timed, and one extra round warms the caches."""
-    times = [{name: _timed(build()) for name, build in builders.items()} for _ in range(rounds + 1)]
-    return {name: min(each[name] for each in times[1:]) for name in builders}
+    """Each job's quickest round."""
+    times = [{name: _timed_warm(build) for name, build in builders.items()} for _ in range(rounds)]
+    return {name: min(each[name] for each in times) for name in builders}

@@ -12,7 +12,7 @@ from dronewatch.reports import Health
 from dronewatch.stream import CHUNK_SAMPLES, Annotation, Chunk, SampleStream
 
 PIPE_STALL_S = 5.0
-PACED_CHUNK_S = 0.05
+LONGEST_CHUNK_S = 0.05  # a chunk waits for its last sample
 MAX_CATCH_UP_S = 0.5
 
 
@@ -54,8 +54,7 @@ class ClockedStream:
         return self._stream.annotations
 
     def chunks(self, chunk_samples: int = CHUNK_SAMPLES) -> Iterator[Chunk]:
-        if self._paced:
-            chunk_samples = min(chunk_samples, round(PACED_CHUNK_S * self.sample_rate_hz))
+        chunk_samples = min(chunk_samples, round(LONGEST_CHUNK_S * self.sample_rate_hz))
         due_s = self._reading_since_s = time.monotonic()
         for chunk in self._stream.chunks(chunk_samples):
             self._reading_since_s, self._tuned_hz = None, chunk.centers_hz

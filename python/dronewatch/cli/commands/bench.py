@@ -17,7 +17,7 @@ _BYTES_PER_S = 1.3e9  # of the two scenes, in two bands each
 
 @click.command("bench")
 @click.option("--seconds", default=1.0, show_default=True, type=number("s", 0.01, 10), help="Of signal.")
-@click.option("--rounds", default=5, show_default=True, type=click.IntRange(1), help="The best one counts.")
+@click.option("--rounds", default=3, show_default=True, type=click.IntRange(1), help="The best one counts.")
 @click.option("--networks", is_flag=True, help="Also time the papers' networks. Needs the training extra.")
 @click.option("--json", "as_json", is_flag=True, help="Write the rows as JSON.")
 def command(seconds: float, rounds: int, networks: bool, as_json: bool) -> None:
