@@ -8,6 +8,8 @@ from dronewatch.inference.card import MODELS_FOLDER
 from dronewatch.inference.classifier import Classifier
 from dronewatch.monitor import watch
 from dronewatch.reports import Health
+from dronewatch.sim.catalogue import TRANSMITTERS
+from dronewatch.sim.scene import Emitter, Scene
 
 RATE_HZ = 10e6
 COUNT = 4_000_000
@@ -66,3 +68,9 @@ def test_no_alert_from_a_frame_model_on(name, model):
 def test_health_names_what_is_wrong_with(name, problems):
     events = watch(INPUTS[name]()[:1_500_000], RATE_HZ, 2440e6, model=Classifier())
     assert {each for event in events if isinstance(event, Health) for each in event.problems} == problems
+
+
+@pytest.mark.parametrize("seed", range(2_000_000, 2_000_006))
+def test_no_alert_on_bursts_of_plain_noise(seed):
+    scene = Scene(20e6, (2440e6,), 0.3, [Emitter(TRANSMITTERS["noise_bursts"], 15)], seed=seed)
+    assert Outcome.of(watch(scene, model=Classifier())).labels == []

@@ -2,12 +2,15 @@
 """Tells a link's own replies, image and broken packets from a second transmitter."""
 
 import math
+from collections.abc import Iterable
 from itertools import islice
 from statistics import median
 
 from dronewatch.labels import CONTROL_LINKS, UNKNOWN_LINK
 from dronewatch.tracking.packets import Packet
 from dronewatch.tracking.trains import Train
+
+Pair = tuple[Packet, Packet]  # of the new train and of the old, close in time
 
 _ECHO_DB = 14.0
 _SURE = 0.7
@@ -42,7 +45,7 @@ def _is_image(faint: Packet, strong: Packet) -> bool:
     return faint.snr_db < strong.snr_db - _IMAGE_DB and error_s < faint.slack_s + strong.slack_s
 
 
-def _are_folded(pairs: list[tuple[Packet, Packet]]) -> bool:
+def _are_folded(pairs: list[Pair]) -> bool:
     """Whether each packet is its partner again, folded over the band's edge: always as far from it."""
     distances_hz = [abs(one.center_hz - other.center_hz) for one, other in pairs]
     one, other = pairs[0]
@@ -88,25 +91,51 @@ def is_leftover(packet: Packet, train: Train) -> bool:
 def _hop_set_odds(new: Train, old: Train) -> float:
     """Log odds that the new train keeps to the old one's channels. Many families pick a few from many."""
     known, channels = old.channels(), new.channels()
-    span_hz = max(known[-1].center_hz, channels[-1].center_hz) - min(
-        known[0].center_hz, channels[0].center_hz
-    )
-    width_hz = max(
-        1.5 * (new.typical.slack_hz + old.typical.slack_hz),
-        *(plan.spacing_hz for plan in old.pattern.plans),
-        0,
-    )
-    chance = len(known) * width_hz / max(span_hz + width_hz, _NARROWEST_SPAN_HZ)
+    centers_hz = [packet.center_hz for packet in (*known, *channels)]
+    blur_hz = 1.5 * (new.typical.slack_hz + old.typical.slack_hz)
+    width_hz = max([blur_hz, *(plan.spacing_hz for plan in old.pattern.plans)])
+    chance = len(known) * width_hz / max(max(centers_hz) - min(centers_hz) + width_hz, _NARROWEST_SPAN_HZ)
     if chance >= _SEEN_SHARE:
         return 0.0
     shared = sum(any(packet.shares_channel(other) for other in known) for packet in channels)
-    return shared * math.log(_SEEN_SHARE / chance) + (len(channels) - shared) * math.log(
-        (1 - _SEEN_SHARE) / (1 - chance)
-    )
+    for_shared, for_other = math.log(_SEEN_SHARE / chance), math.log((1 - _SEEN_SHARE) / (1 - chance))
+    return shared * for_shared + (len(channels) - shared) * for_other
 
 
-def _level_db(train: Train) -> float:
-    return median(packet.snr_db for packet in train.packets)
+def _count_new(pairs: Iterable[Pair]) -> int:
+    return len({id(packet) for packet, _ in pairs})
+
+
+def _answers(pairs: list[Pair], shift_hz: float) -> bool:
+    """Whether the new packets mostly follow the old on their channel, or mostly come before them on it."""
+    shifts_hz = {0.0, shift_hz, -shift_hz}
+    for side in (-1, 1):
+        neighbours = [(one, other) for one, other in pairs if side * (one.middle_s - other.middle_s) >= 0]
+        answered = (pair for pair in neighbours if any(_may_answer(*pair, shift) for shift in shifts_hz))
+        if _count_new(answered) >= max(2, 0.45 * _count_new(neighbours)):
+            return True
+    return False
+
+
+def _are_on_air_together(new: Train, old: Train, pairs: list[Pair]) -> bool:
+    """As only two transmitters can be. Packets that are seen in part make a weaker twin of their train."""
+    new_db, old_db = (median(packet.snr_db for packet in train.packets) for train in (new, old))
+    is_as_long = abs(new.typical.duration_s / old.typical.duration_s - 1) < 0.15
+    if is_as_long and abs(new_db - old_db) > _FAINT_TWIN_DB:
+        return False
+    rivals = [pair for pair in pairs if _are_rivals(*pair)]
+    return len(rivals) > max(1, 0.15 * _count_new(pairs)) and not _are_folded(rivals)
+
+
+def _share_slots(short: Train, long: Train) -> bool:
+    """A train may have taken one packet of a pair for the other, or a fast mode for a slow one."""
+    offsets_s, last = short.pattern.offsets_s, long.members[-1].packet
+    delays_s = [side * offset_s for offset_s in offsets_s for side in (-1, 1)]
+    are_alike = short.pattern == long.pattern and short.typical.is_like(long.typical)
+    if are_alike and len(offsets_s) > 1 and short.period_s > _SLOW_S:
+        delays_s += [delay_s + short.period_s / 2 for delay_s in delays_s]
+    error_s = min(_edge_error_s(short, last, delay_s) for delay_s in delays_s)
+    return error_s < last.slack_s + short.window_s(last)
 
 
 def is_same_link(new: Train, old: Train) -> bool:
@@ -118,48 +147,20 @@ def is_same_link(new: Train, old: Train) -> bool:
         for other in old.packets
         if abs(other.middle_s - packet.middle_s) < short.period_s
     ]
-    # A reply follows its packet, or the new train is the packets and the old one the replies.
-    for side in (-1, 1):
-        neighbours = [(one, other) for one, other in pairs if side * (one.middle_s - other.middle_s) >= 0]
-        answered = {
-            id(one)
-            for one, other in neighbours
-            if any(_may_answer(one, other, shift) for shift in {0.0, shift_hz, -shift_hz})
-        }
-        if len(answered) >= max(2, 0.45 * len({id(one) for one, _ in neighbours})):
-            return True
-    met, rivals = len({id(one) for one, _ in pairs}), [pair for pair in pairs if _are_rivals(*pair)]
-    if sum(_is_image(*pair) for pair in pairs) >= max(3, 0.6 * met):
+    if _answers(pairs, shift_hz) or sum(_is_image(*pair) for pair in pairs) >= max(
+        3, 0.6 * _count_new(pairs)
+    ):
         return True
     ratio = long.period_s / short.period_s
     doubt = _SAME_CLOCK + sum(2 * train.typical.slack_s / train.span_s for train in (new, old))
-    if abs(ratio - round(ratio)) > doubt * ratio:
+    if abs(ratio - round(ratio)) > doubt * ratio or _are_on_air_together(new, old, pairs):
         return False
-    # Packets that are seen in part, or as images, make a weaker train that runs beside the whole ones.
-    is_as_long = abs(new.typical.duration_s / old.typical.duration_s - 1) < 0.15
-    is_faint_twin = is_as_long and abs(_level_db(new) - _level_db(old)) > _FAINT_TWIN_DB
-    if len(rivals) > max(1, 0.15 * met) and not (is_faint_twin or _are_folded(rivals)):
-        return False
-    apart_hz = abs(
-        median(each.center_hz for each in new.packets) - median(each.center_hz for each in old.packets)
-    )
-    if abs(apart_hz - shift_hz) < 0.5 * shift_hz:
+    new_hz, old_hz = (median(packet.center_hz for packet in train.packets) for train in (new, old))
+    if abs(abs(new_hz - old_hz) - shift_hz) < 0.5 * shift_hz:
         return True
     is_one_unknown = (new.pattern.label == UNKNOWN_LINK) != (old.pattern.label == UNKNOWN_LINK)
     if is_one_unknown and 0.45 < new.typical.bandwidth_hz / old.typical.bandwidth_hz < 2.2:
         return True  # replies of an odd length
     if new.typical.is_as_wide_as(old.typical) and _hop_set_odds(new, old) > _HOP_SET_ODDS:
         return True
-    is_same_mode = round(ratio) == 1 or new.pattern.name == old.pattern.name
-    last = long.members[-1].packet
-    # A train of one packet of each pair may have taken it for the other.
-    delays_s = [side * offset_s for offset_s in short.pattern.offsets_s for side in (-1, 1)]
-    if (
-        new.pattern == old.pattern
-        and new.typical.is_like(old.typical)
-        and len(short.pattern.offsets_s) > 1
-        and short.period_s > _SLOW_S
-    ):
-        delays_s += [delay_s + short.period_s / 2 for delay_s in delays_s]  # or a fast mode for a slow one
-    errors_s = (_edge_error_s(short, last, delay_s) for delay_s in delays_s)
-    return is_same_mode and min(errors_s) < last.slack_s + short.window_s(last)
+    return (round(ratio) == 1 or new.pattern.name == old.pattern.name) and _share_slots(short, long)
