@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dronewatch.arrays import Floats
-from dronewatch.dsp.compiled import kernel, usable
+from dronewatch.dsp.compiled import kernel, lean_kernel, usable
 from dronewatch.dsp.fft import Plan, fft_plan, run_plan
 from dronewatch.dsp.fixed_framer import FixedFramer
 from dronewatch.dsp.frame_checks import checked_centers, checked_choice
@@ -20,7 +20,7 @@ from dronewatch.dsp.frame_pieces import (
 )
 from dronewatch.dsp.records import HEADER_FLOATS
 
-# Digest of the compiled code that this file calls, for numba's cache: 99df224a
+# Digest of the compiled code that this file calls, for numba's cache: 657f4526
 
 FORMS = ("spectrum", "iq", "authors")
 COLUMNS = 2048
@@ -28,10 +28,10 @@ AUTHORS_CHUNK_SAMPLES = 50_000
 AUTHORS_SEAM_BINS = 10
 
 
-@kernel
-def _store_planar(rows: Floats, centered: bool, normalize: bool, tensor: Floats) -> None:
-    """Write each band's row of interleaved values: all real parts, then all imaginary parts."""
-    half, values = rows.shape[1] // 4, rows.ravel()  # half of one band's columns
+@lean_kernel
+def _store_planar(values: Floats, band_count: int, centered: bool, normalize: bool, tensor: Floats) -> None:
+    """Write the bands' interleaved values: all real parts, then all imaginary parts."""
+    half = COLUMNS // band_count // 2  # half of one band's columns
     scale = np.float32(1 / np.sqrt(2 * half) if centered else 1)
     if normalize:
         energy = np.float32(0)
@@ -64,11 +64,11 @@ def _make_frames(
         for band in range(len(spans)):
             load_piece(spans[band], starts[frame], samples[band])
         if is_iq:
-            _store_planar(samples, False, normalize, tensor)
+            _store_planar(samples.ravel(), len(spans), False, normalize, tensor)
         run_plan(plan, samples, spectra)
         measure_parts(spectra, levels[frame])
         if not is_iq:
-            _store_planar(spectra, True, normalize, tensor)
+            _store_planar(spectra.ravel(), len(spans), True, normalize, tensor)
 
 
 @kernel

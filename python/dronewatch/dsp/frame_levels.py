@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dronewatch.arrays import Floats
-from dronewatch.dsp.compiled import kernel
+from dronewatch.dsp.compiled import kernel, lean_kernel
 
 PARTS = 16  # of each band
 FLOOR_RISE_DB_PER_S = 10.0
@@ -41,7 +41,7 @@ def strongest_over_floor(levels: Floats, floors: NDArray[np.float64], rise: floa
     return snr_db
 
 
-@kernel
+@lean_kernel
 def measure_parts(spectra: Floats, levels: Floats) -> None:
     """Fill `levels` from one interleaved spectrum for each band, without the receiver's DC offset."""
     width = spectra.shape[1] // PARTS

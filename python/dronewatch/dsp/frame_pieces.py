@@ -8,7 +8,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from dronewatch.arrays import Floats, Samples
-from dronewatch.dsp.compiled import kernel, usable
+from dronewatch.dsp.compiled import kernel, lean_kernel, usable
 
 # Digest of the compiled code that this file calls, for numba's cache: e2637003
 
@@ -67,7 +67,7 @@ def pieces_ending(ends: Indices, hop: int, after: int, until: int) -> tuple[Indi
     return frames[:count], pieces[:count]
 
 
-@kernel
+@lean_kernel
 def load_piece(span: Span, start: int, target: Floats) -> None:
     values = values_from(span, start)
     for index in range(len(target)):

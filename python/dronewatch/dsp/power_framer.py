@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dronewatch.arrays import Floats
-from dronewatch.dsp.compiled import kernel, usable
+from dronewatch.dsp.compiled import kernel, lean_kernel, usable
 from dronewatch.dsp.fft import Plan, fft_plan, run_plan
 from dronewatch.dsp.fixed_framer import FixedFramer
 from dronewatch.dsp.frame_levels import PARTS
@@ -21,7 +21,7 @@ from dronewatch.dsp.frame_pieces import (
 )
 from dronewatch.dsp.records import HEADER_FLOATS
 
-# Digest of the compiled code that this file calls, for numba's cache: 99df224a
+# Digest of the compiled code that this file calls, for numba's cache: 657f4526
 
 SEGMENT_SAMPLES = 5_000_000  # one DroneRF file
 LONGEST_FRAME_SAMPLES = 100_000_000
@@ -32,7 +32,7 @@ def hann(size: int) -> np.ndarray:
     return np.hanning(size + 1)[:-1]
 
 
-@kernel
+@lean_kernel
 def _load_windowed(span: Span, starts: Indices, window: Floats, target: Floats) -> None:
     for row in range(len(starts)):
         values = values_from(span, starts[row])
@@ -55,7 +55,7 @@ def _load_folded(span: Span, starts: Indices, window: Floats, target: Floats) ->
         target[row, 0::2], target[row, 1::2] = folded, 0
 
 
-@kernel
+@lean_kernel
 def _add_power(spectra: Floats, targets: Indices, sums: Floats) -> None:
     for row in range(len(targets)):
         target = targets[row]
