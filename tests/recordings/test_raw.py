@@ -11,6 +11,7 @@ from dronewatch.errors import InputError
 from dronewatch.recordings import open_recording
 from dronewatch.recordings.formats import FORMATS
 from dronewatch.recordings.sniffing import HEAD_BYTES, check_format, evident_format
+from dronewatch.stream import CHUNK_SAMPLES
 from hypothesis import given
 from hypothesis import strategies as st
 from recording_kit import noise, read_all
@@ -168,13 +169,14 @@ def test_any_bytes_give_a_format_or_none(head):
     assert evident_format(head) in (None, *FORMATS)
 
 
-def test_memory_does_not_grow_with_the_file(tmp_path):
+@pytest.mark.parametrize("megabytes", [16, 160])
+def test_memory_does_not_grow_with_the_file(tmp_path, megabytes):
     with (tmp_path / "long.cf32").open("wb") as file:
-        file.truncate(64 << 20)
+        file.truncate(megabytes << 20)
     recording = open_recording(tmp_path / "long.cf32", sample_rate_hz=1e6)
     tracemalloc.start()
     count = sum(len(chunk.bands[0]) for chunk in recording.chunks())
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert count == 8 << 20
-    assert peak_bytes < 8 << 20
+    assert count == megabytes << 17
+    assert peak_bytes < 2.1 * 8 * CHUNK_SAMPLES  # the chunk in hand and the next
