@@ -96,6 +96,13 @@ def test_an_identity_joins_the_label_and_another_serial_stands_alone():
     }
 
 
+@pytest.mark.parametrize("misread", [0, 3, 9])
+def test_one_misread_burst_does_not_give_a_stranger_the_user_s_label(misread):
+    bursts = [droneid("mine" if n == misread else "dji_droneid", 0.1 * n, "A") for n in range(20)]
+    labels = names(track(bursts))
+    assert "dji_droneid" in labels and ("mine" in labels) == (misread == 0)
+
+
 def test_a_few_look_alikes_among_many_raise_nothing():
     times_s = np.sort(np.random.default_rng(0).uniform(0, 2, 600))
     assert not track([burst("bluetooth" if (n + 1) % 8 else "mine", each) for n, each in enumerate(times_s)])

@@ -22,6 +22,7 @@ _RETRY_S = 0.01
 _CLIP_S_PER_VOTE = 0.1
 _LEAST_SHARE_OF_CLIP = 0.2
 _LEAST_SHARE_OF_TRAIN = 0.3
+_PROOF_BURSTS, _SHARE_TO_GO_ON = 20, 0.15
 
 
 def _is_sure(detection: Detection, least: float = _SURE) -> bool:
@@ -44,6 +45,7 @@ class OwnLabelBook(AlertBook):
         super().__init__()
         self._labels = labels
         self._folded: dict[Hashable, tuple[str, Sighting]] = {}
+        self._proof_labels: dict[Hashable, deque[str]] = {}
         self.judged: Detection | None = None
 
     def __contains__(self, key: Hashable) -> bool:
@@ -55,7 +57,10 @@ class OwnLabelBook(AlertBook):
     def report(self, key: Hashable, sighting: Sighting) -> None:
         if key in self._labels:
             self._fold_same_channel()
-        label = self._folded[key][0] if key in self._folded else self._owner(key, sighting)
+        if self._labels and key not in self._labels and self.judged and self.judged.findings:
+            label = self._owner_of_proof(key, self.judged)
+        else:
+            label = self._folded[key][0] if key in self._folded else self._owner(key, sighting)
         known = self.latest(label) if label in self else None
         if label is None or (known and _conflict(known.identity, sighting.identity)):
             self._folded.pop(key, None)
@@ -86,6 +91,7 @@ class OwnLabelBook(AlertBook):
             for key, (label, sighting) in self._folded.items()
             if label in self and sighting.time_s + sighting.hold_s > time_s
         }
+        self._proof_labels = {key: labels for key, labels in self._proof_labels.items() if key in self}
 
     def _fold_same_channel(self) -> None:
         """An alert on one channel is not renewed once its bursts get a user's label, so it is sought out."""
@@ -96,6 +102,15 @@ class OwnLabelBook(AlertBook):
             is_near = abs(other.center_hz - burst.center_hz) < burst.bandwidth_hz / 2
             if is_near and is_as_wide(other, burst) and key not in self._labels and not other.identity:
                 self.report(key, other)
+
+    def _owner_of_proof(self, key: Hashable, burst: Detection) -> str | None:
+        """One misread burst must not pass a stranger's drone off as the user's for good."""
+        labels = self._proof_labels.setdefault(key, deque(maxlen=_PROOF_BURSTS))
+        labels.append(burst.label)
+        if key in self._folded and labels.count(self._folded[key][0]) >= _SHARE_TO_GO_ON * len(labels):
+            return self._folded[key][0]
+        is_usual = labels.count(burst.label) >= _LEAST_SHARE_OF_PEERS * len(labels)
+        return burst.label if is_usual and burst.label in self._labels else None
 
     def _owner(self, key: Hashable, sighting: Sighting) -> str | None:
         if not self._labels:
