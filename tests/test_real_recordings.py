@@ -149,6 +149,14 @@ def test_background_is_named_and_never_alerts(model, captures, change):
     assert len(shares) == 4 and min(shares.values()) >= 0.9, shares
 
 
+@pytest.mark.parametrize("change", ["unchanged", "61.44 MS/s, shifted", "5 dB", "5 dB at 40 MS/s"])
+def test_lte_is_not_dji_video_even_in_dji_s_band(model, captures, change):
+    for name, (samples, rate_hz, labels) in captures.items():
+        if labels == ["lte"]:
+            changed, new_rate_hz = CHANGES[change](np.tile(samples, 3), rate_hz, WIDTHS_HZ["lte"])
+            assert not Outcome.of(watch(changed, new_rate_hz, 2440e6, model=model)).starts, name
+
+
 def monitor(*arguments):
     done = subprocess.run(
         [sys.executable, "-m", "dronewatch", "monitor", *map(str, arguments), "--json"],

@@ -22,7 +22,8 @@ class Detection:
     """One classified burst or frame.
 
     `snr_db` is measured in the burst's own band. `truncated` says that the burst went on past its
-    start or end, so that `duration_s` is only a lower bound.
+    start or end, so that `duration_s` is only a lower bound. Only some wide bursts are tested for a
+    `subcarrier_spacing_hz`, and only for 15 and 30 kHz.
     """
 
     label: str
@@ -35,6 +36,7 @@ class Detection:
     truncated: bool = False
     probabilities: dict[str, float] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
+    subcarrier_spacing_hz: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

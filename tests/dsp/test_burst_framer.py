@@ -190,10 +190,11 @@ def test_a_steady_signal_that_fills_the_band_comes_in_pieces():
 
 
 @given(st.floats(-3e6, 3e6), st.sampled_from([100e3, 768e3, 1.92e6, 15.36e6]), st.floats(-0.3, 0.3))
-def test_baseband_moves_a_tone_to_its_offset(center_hz, rate_hz, share):
+def test_baseband_moves_a_tone_to_its_offset_and_drops_dc(center_hz, rate_hz, share):
     tone_hz = share * min(rate_hz, 4e6)
+    assume(abs(center_hz + tone_hz) > 5e3)
     samples = np.exp(2j * np.pi * (center_hz + tone_hz) / RATE_HZ * np.arange(100_000)).astype(np.complex64)
-    held = HeldSamples(BurstGrid(RATE_HZ, [0.0]), [samples], 1.0)
+    held = HeldSamples(BurstGrid(RATE_HZ, [0.0]), [samples + np.complex64(1 + 1j)], 1.0)
     result = held.baseband(1.002, 4e-3, center_hz, rate_hz, rate_hz)
     assert len(result) == round(4e-3 * rate_hz)
     assert np.abs(result).mean() == pytest.approx(1, abs=0.06)
@@ -245,3 +246,10 @@ def test_no_buffer_is_reused_while_its_tensors_are_still_to_be_made(monkeypatch)
     )
     monkeypatch.setattr(framer._spans[0].stage._describer, "submit", WhenAskedFor)
     assert np.concatenate([framer.push(samples), framer.flush()]).tobytes() == expected.tobytes()
+
+
+def test_noise_in_two_touching_bands_is_no_steady_signal():
+    bands = np.random.default_rng(0).standard_normal((2, 6_000_000), np.float32).view(np.complex64)
+    framer = BurstFramer(20e6, [2430e6, 2450e6], confirm=False)
+    records = np.r_[framer.push(*bands), framer.flush()]
+    assert not np.any(records["duration_s"] > 0.02)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 import numpy as np
 import pytest
+from dronewatch.dsp.burst_framer import BurstFramer
 from dronewatch.links.video import find_line_sync
 from dronewatch.sim.modulation import frequency_modulate
 from link_kit import (
@@ -11,6 +12,7 @@ from link_kit import (
     resampled,
     scene_findings,
     shifted,
+    timed_findings,
     timed_scene_findings,
     with_noise,
 )
@@ -51,6 +53,37 @@ def test_sidebands_and_shards_are_not_reported_again(standard, seed):
 def test_two_transmitters_on_neighbouring_channels_are_both_found():
     pair = [emitter("analog_video", 20, center_hz=CENTER_HZ + offset_hz) for offset_hz in (-10e6, 9e6)]
     assert len(scene_findings(pair, 6e-3, rate_hz=40e6)) == 2
+
+
+def plain_picture(duration_s, rate_hz):
+    """PAL of an even grey, which is a narrow line but for its pulses and the blanking between fields."""
+    time_s = np.arange(round(duration_s * rate_hz)) / rate_hz
+    in_line_us, is_blank = time_s * 1e6 % 64, time_s % 20e-3 > 18.4e-3
+    level = np.select([in_line_us < 4.7, (in_line_us < 10) | (in_line_us > 62.2) | is_blank], [-0.4, 0], 0.6)
+    return frequency_modulate(3e6 * level, rate_hz)
+
+
+@pytest.mark.parametrize("dc", [0, 4])
+def test_a_plain_picture_is_found_also_beside_a_stronger_dc_offset(dc):
+    samples = np.r_[np.zeros(2_000_000), plain_picture(0.1, 20e6)]
+    found = timed_findings([with_noise(samples + dc, 2)], 20e6)
+    assert found and {finding.label for _, finding in found} == {"analog_video"}
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_sweep_runs_from_the_sync_pulse_to_white(sign):
+    samples = with_noise(plain_picture(3e-3, 16e6), 0.01)
+    swept_hz = find_line_sync(samples if sign > 0 else samples.conj(), 16e6).swept_hz
+    assert swept_hz == pytest.approx(sorted([-1.2e6 * sign, 3e6 * sign]), abs=0.2e6)
+
+
+def test_a_neighbour_s_box_is_not_taken_for_the_video():
+    video = plain_picture(0.06, 20e6)
+    carrier = shifted(np.full(len(video), 0.3) * (np.arange(len(video)) % 400_000 < 300_000), -0.25)
+    framer = BurstFramer(20e6, [0])
+    records = np.r_[framer.push(with_noise(np.r_[np.zeros(2_000_000), video + carrier], 0.1)), framer.flush()]
+    centers_hz = records["center_hz"][records["findings"] != b""]
+    assert len(centers_hz) and np.all(abs(centers_hz - 1e6) < 3e6)
 
 
 def test_video_is_reported_for_as_long_as_it_lasts():

@@ -172,7 +172,7 @@ def test_two_serials_are_two_drones_and_one_serial_is_one():
 
 def test_video_transmitters_are_told_apart_by_frequency():
     proofs = [
-        proof("analog_video", 0.1, 5800e6),
+        proof("analog_video", 0.1, 5788e6),
         proof("analog_video", 0.2, 5801e6),
         proof("analog_video", 0.3, 5820e6),
     ]
@@ -235,6 +235,51 @@ def test_a_ble_connection_with_several_exchanges_an_event_raises_no_alert():
 def test_lora_that_hops_with_every_packet_is_not_expresslrs():
     packets = hopper("expresslrs", 10e-3, 7.5e-3, 0.8e6, spacing_hz=1.3e6)
     assert "expresslrs" not in started(track(packets))
+
+
+def long_symbols(beliefs, center_hz=2440e6, width_hz=18e6, snr_db=15.0):
+    """At random times, so that no grid helps."""
+    probabilities = dict.fromkeys(CARD.labels, 0.0) | beliefs
+    return [
+        replace(
+            burst(max(beliefs, key=beliefs.get), time_s, 1e-3, center_hz, width_hz, snr_db),
+            probabilities=probabilities,
+            subcarrier_spacing_hz=15e3,
+        )
+        for time_s in np.random.default_rng(0).uniform(0, 1, 30)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("beliefs", "center_hz", "snr_db", "alerts"),
+    [
+        ({"wifi": 0.98}, 2440e6, 15, 1),
+        ({"wifi": 0.98}, 0, 15, 1),
+        ({"wifi": 0.98}, 1815e6, 15, 0),
+        ({"dji_video": 0.45, "lte": 0.55}, 2440e6, 15, 1),
+        ({"dji_video": 0.45, "lte": 0.55}, 2440e6, 3, 0),
+        ({"dji_video": 0.45, "lte": 0.55}, 0, 15, 0),
+        ({"dji_video": 0.1, "lte": 0.9}, 2440e6, 15, 0),
+    ],
+)
+def test_long_symbols_are_video_unless_they_may_be_lte(beliefs, center_hz, snr_db, alerts):
+    assert started(track(long_symbols(beliefs, center_hz, snr_db=snr_db))) == ["dji_video"] * alerts
+
+
+def test_wifi_on_the_same_channel_does_not_hide_video():
+    doubtful = dict.fromkeys(CARD.labels, 0.0) | {"wifi": 0.8, "dji_video": 0.05}
+    wifi = [
+        replace(burst("wifi", time_s, 2e-3, width_hz=17e6), probabilities=doubtful)
+        for time_s in np.arange(0, 1, 0.007)
+    ]
+    assert started(track(wifi + long_symbols({"dji_video": 0.9}, width_hz=9e6))) == ["dji_video"]
+
+
+@pytest.mark.parametrize(("delay_s", "alerts"), [(0, 1), (2e-3, 2)])
+def test_lobes_that_start_together_are_one_link(delay_s, alerts):
+    lower, upper = (long_symbols({"dji_video": 0.9}, center_hz, 9e6) for center_hz in (2430e6, 2441e6))
+    upper = [replace(each, time_s=each.time_s + delay_s) for each in upper]
+    assert len(started(track(lower + upper))) == alerts
 
 
 def test_ofdm_that_hops_is_not_video():

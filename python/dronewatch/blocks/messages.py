@@ -92,7 +92,8 @@ def to_batch(events: Sequence[Event]) -> Message:
             box = (event.time_s, event.duration_s, event.center_hz, event.bandwidth_hz, event.snr_db)
             rows.append((event.confidence, *box, event.truncated, *event.probabilities.values()))
             labels = labels or list(event.probabilities)
-            notes.append(event_to_dict(event) if event.findings else event.label)
+            is_plain = not (event.findings or event.subcarrier_spacing_hz)
+            notes.append(event.label if is_plain else event_to_dict(event))
         else:
             notes.append(event_to_dict(event))
     text = json.dumps([labels, notes], default=np.generic.item)

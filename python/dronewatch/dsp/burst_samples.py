@@ -54,6 +54,18 @@ def _copy(source: Samples, target: Samples) -> None:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
+def _remove_mean(samples: Samples) -> None:
+    values, real, imaginary = samples.view(np.float32), np.float32(0), np.float32(0)
+    for index in range(len(samples)):
+        real += values[2 * index]
+        imaginary += values[2 * index + 1]
+    share = np.float32(1 / max(len(samples), 1))
+    for index in range(len(samples)):
+        values[2 * index] -= real * share
+        values[2 * index + 1] -= imaginary * share
+
+
+@njit(cache=True, nogil=True, fastmath=True)
 def _thin(values: Floats, first: int, turns_per_sample: float, factor: int, thinned: Samples) -> None:
     """Every `factor`th sample from `first` on, through a band-pass at the given frequency.
 
@@ -79,7 +91,14 @@ def _thin(values: Floats, first: int, turns_per_sample: float, factor: int, thin
 
 @njit(cache=True, nogil=True)
 def slice_spectrum(
-    bands: Bands, time_s: float, count: int, size: int, center_hz: float, bins: int, plan: Plan
+    bands: Bands,
+    time_s: float,
+    count: int,
+    size: int,
+    center_hz: float,
+    bins: int,
+    plan: Plan,
+    without_dc: bool = False,
 ) -> Samples:
     """`bins` bins around `center_hz`, lowest first, of `count` samples padded to `size`.
 
@@ -91,23 +110,28 @@ def slice_spectrum(
     factor, bin_hz = size // len(source), bands.sample_rate_hz / size
     first = round((time_s - bands.start_s) * bands.sample_rate_hz)
     lowest_hz = center_hz - bins // 2 * bin_hz
+    held_bins = round((bands.edges_hz[-1] - bands.edges_hz[0]) / bin_hz)
     for band in range(len(bands.centers_hz)):
         samples, offset = bands.samples[band], round((lowest_hz - bands.centers_hz[band]) / bin_hz)
-        low, high = max((bins - size) // 2, 0), min((bins + size) // 2, bins)
+        low, high = max((bins - held_bins) // 2, 0), min((bins + held_bins) // 2, bins)
         if band > 0:
             low = max(low, math.ceil((bands.edges_hz[band] - lowest_hz) / bin_hz))
+            high = min(high, low + size)
         if band < len(bands.centers_hz) - 1:
             high = min(high, math.ceil((bands.edges_hz[band + 1] - lowest_hz) / bin_hz))
+            low = max(low, high - size)
         if low >= high:
             continue
         if factor > 1:
-            used = count // factor
+            lead, used = 0, count // factor
             _thin(samples.view(np.float32), first, (offset + bins // 2) / size, factor, source[:used])
         else:
             held, lead = samples[max(first, 0) : max(first + count, 0)], min(max(-first, 0), size)
             used = lead + len(held)
             source[:lead] = 0
             _copy(held, source[lead:])
+        if without_dc and offset + low <= 0 < offset + high:
+            _remove_mean(source[lead:used])
         source[used:] = 0
         run_plan(plan, source, spectrum)
         start = (offset + low) % len(source)
@@ -155,7 +179,10 @@ class HeldSamples:
     def baseband(
         self, time_s: float, duration_s: float, center_hz: float, rate_hz: float, bandwidth_hz: float
     ) -> Samples:
-        """`bandwidth_hz` around `center_hz`, moved to zero and sampled at `rate_hz`. Zeros where not held."""
+        """`bandwidth_hz` around `center_hz`, moved to zero and sampled at `rate_hz`. Zeros where not held.
+
+        The receiver's DC offset is taken out, since it may be stronger than the signal.
+        """
         wanted = round(duration_s * rate_hz)
         ratio = rate_hz / self.grid.sample_rate_hz
         count = math.ceil((wanted + 2 * _GUARD_SAMPLES) / ratio)
@@ -163,6 +190,8 @@ class HeldSamples:
         output_size = round(size * ratio)
         bins = max(min(round(bandwidth_hz / rate_hz * output_size), output_size), 1)
         first_s, plan = time_s - _GUARD_SAMPLES / rate_hz, fft_plan(thinned_size(size, bins))
-        spectrum = slice_spectrum(self.bands, first_s, count, size, float(center_hz), bins, plan)
+        spectrum = slice_spectrum(
+            self.bands, first_s, count, size, float(center_hz), bins, plan, without_dc=True
+        )
         samples = _to_samples(spectrum, 1 / size, output_size, fft_plan(output_size, inverse=True))
         return samples[_GUARD_SAMPLES : _GUARD_SAMPLES + wanted]

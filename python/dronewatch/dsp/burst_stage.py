@@ -14,7 +14,14 @@ from dronewatch.dsp.burst_grid import POOLED_ROWS, BurstGrid
 from dronewatch.dsp.burst_samples import HeldSamples
 from dronewatch.dsp.burst_steady import is_steady_signal, steady_candidates
 from dronewatch.dsp.burst_tensors import describe
-from dronewatch.dsp.records import HEADER_FLOATS, TRUNCATED, Records, pack_findings, record_dtype
+from dronewatch.dsp.records import (
+    HEADER_FLOATS,
+    TRUNCATED,
+    Records,
+    pack_findings,
+    record_dtype,
+    spacing_flags,
+)
 from dronewatch.events import Finding
 
 _NARROWEST_VIDEO_HZ = 1.2e6
@@ -27,6 +34,8 @@ class Examiner(Protocol):
     def examine(
         self, bursts: list[Burst], reader: BasebandReader, video_only: bool = False
     ) -> list[list[Finding]]: ...
+
+    def subcarrier_spacings_hz(self, bursts: list[Burst], reader: BasebandReader) -> dict[int, float]: ...
 
 
 class Draft(NamedTuple):
@@ -109,6 +118,9 @@ class BurstStage:
         )
         findings = [proofs.get(id(burst), []) for burst in boxes]
         records["findings"] = [pack_findings(each) if each else b"" for each in findings]
+        if examiner:
+            spacings_hz = examiner.subcarrier_spacings_hz(boxes, held)
+            records["flags"][list(spacings_hz)] |= np.array([*map(spacing_flags, spacings_hz.values())], "u4")
         return Draft(records, _without_video_shards(boxes, findings), tensors)
 
     def _steady_pieces(

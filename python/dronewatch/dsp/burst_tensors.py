@@ -14,7 +14,7 @@ from dronewatch.dsp.burst_features import CYCLIC_ROWS, IQ_SAMPLES, MARGIN_S, mea
 from dronewatch.dsp.burst_samples import Bands, HeldSamples, ladder_size, slice_spectrum, thinned_size
 from dronewatch.dsp.fft import fft_plan
 
-# Digest of the compiled code that this file calls, for numba's cache: 48249434
+# Digest of the compiled code that this file calls, for numba's cache: 1a7d5e17
 
 _EXCERPT_SAMPLES = 6144
 _OVERSAMPLING = 1.4

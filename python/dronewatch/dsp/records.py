@@ -17,6 +17,7 @@ Records = NDArray[np.void]
 
 PROGRESS = 1  # flag: no tensor; all frames that start before time_s have been emitted
 TRUNCATED = 2  # flag: the signal went on past the frame's start or end
+_SPACING_SHIFT = 8  # the flags from this bit up hold the subcarrier spacing in kHz, where it was measured
 
 FINDINGS_BYTES = 2008
 _HEADER = [
@@ -42,6 +43,14 @@ def progress_record(tensor_size: int, time_s: float, center_hz: float, bandwidth
     record["flags"], record["time_s"] = PROGRESS, time_s
     record["center_hz"], record["bandwidth_hz"] = center_hz, bandwidth_hz
     return record
+
+
+def spacing_flags(spacing_hz: float) -> int:
+    return round(spacing_hz / 1e3) << _SPACING_SHIFT
+
+
+def flagged_spacing_hz(flags: int) -> float | None:
+    return 1e3 * (flags >> _SPACING_SHIFT) or None
 
 
 def pack_findings(findings: Sequence[Finding]) -> bytes:

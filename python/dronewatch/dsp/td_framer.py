@@ -14,7 +14,7 @@ from dronewatch.dsp.frame_levels import PARTS, measure_parts
 from dronewatch.dsp.frame_pieces import TINY, Indices, Span, load_piece
 from dronewatch.dsp.records import HEADER_FLOATS
 
-# Digest of the compiled code that this file calls, for numba's cache: 4e8de834
+# Digest of the compiled code that this file calls, for numba's cache: 03e08d65
 
 JOINED_SAMPLES = 2048
 COMPONENTS = ("amplitude", "phase", "frequency")

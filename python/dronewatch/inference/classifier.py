@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 
 from dronewatch.arrays import Floats
-from dronewatch.dsp.records import PROGRESS, TRUNCATED, Records, unpack_findings
+from dronewatch.dsp.records import PROGRESS, TRUNCATED, Records, flagged_spacing_hz, unpack_findings
 from dronewatch.errors import InputError
 from dronewatch.events import Detection, Progress
 from dronewatch.inference.card import CARD_KEY, DEFAULT_MODEL, ModelCard
@@ -96,6 +96,6 @@ class Classifier:
             proof = unpack_findings(findings)
             if proof and label not in self.card.own_labels:
                 label, confidence = proof[0].label, proof[0].confidence
-            box = (time_s, duration_s, center_hz, bandwidth_hz, snr_db)
-            events.append(Detection(label, confidence, *box, bool(flags & TRUNCATED), probabilities, proof))
+            box = (time_s, duration_s, center_hz, bandwidth_hz, snr_db, bool(flags & TRUNCATED))
+            events.append(Detection(label, confidence, *box, probabilities, proof, flagged_spacing_hz(flags)))
         return events

@@ -7,6 +7,7 @@ from itertools import chain
 from dronewatch.dsp.burst import BasebandReader, Burst
 from dronewatch.events import Finding
 from dronewatch.links.droneid.check import DroneIdCheck
+from dronewatch.links.numerology import NumerologyCheck
 from dronewatch.links.video_check import VideoCheck
 from dronewatch.links.wifi.check import WifiCheck
 from dronewatch.links.wifi.vendors import load_vendors
@@ -17,6 +18,7 @@ class Confirmer:
 
     def __init__(self) -> None:
         self._video, self._decoders = VideoCheck(), (DroneIdCheck(), WifiCheck(load_vendors()))
+        self._numerology = NumerologyCheck()
 
     def examine(
         self, bursts: Sequence[Burst], reader: BasebandReader, video_only: bool = False
@@ -35,3 +37,8 @@ class Confirmer:
         for index, finding in chain(self._video.examine(bursts, reader, probing=video_only), decoded):
             findings[index].append(finding)
         return findings
+
+    def subcarrier_spacings_hz(self, bursts: Sequence[Burst], reader: BasebandReader) -> dict[int, float]:
+        """By index, for the bursts that prove to have long OFDM symbols."""
+        self._numerology.budget.advance(reader.end_s)
+        return self._numerology.spacings_hz(bursts, reader)

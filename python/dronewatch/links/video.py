@@ -15,6 +15,7 @@ _SEARCHED_HZ = (15550.0, 15810.0)
 _HARMONICS = np.r_[-20:0, 1:21]
 _LINE_CELLS = 128
 _LEAST_STEP_HZ = 300e3
+_WHITE_DEPTHS = 3.5  # from the tip of the pulse to white
 # Parts of a line, in cells of 0.5 us from the sync pulse's start: the front porch, then the pulse and
 # the back porch in two halves each.
 _PARTS = ((-2, 0), (1, 5), (5, 9), (10, 14), (14, 18))
@@ -24,6 +25,7 @@ _PARTS = ((-2, 0), (1, 5), (5, 9), (10, 14), (14, 18))
 class LineSync:
     line_rate_hz: float
     score: float  # the pulse's depth in standard errors
+    swept_hz: tuple[float, float]  # offsets of the lowest and highest frequency, at the pulse and at white
 
     @property
     def standard(self) -> str:
@@ -39,7 +41,10 @@ def find_line_sync(samples: Samples, rate_hz: float) -> LineSync:
     lines = cells[(np.arange(count) * (line_cells / _LINE_CELLS) + 0.5).astype(np.intp)].reshape(
         -1, _LINE_CELLS
     )
-    return LineSync(line_rate_hz, _pulse_score(lines, 2 * np.pi * _LEAST_STEP_HZ / rate_hz))
+    hz_per_radian = rate_hz / (2 * np.pi)
+    score, tip, depth = _best_pulse(lines, _LEAST_STEP_HZ / hz_per_radian)
+    low, high = sorted((tip, tip + _WHITE_DEPTHS * depth))
+    return LineSync(line_rate_hz, score, (low * hz_per_radian, high * hz_per_radian))
 
 
 def _discriminate(samples: Samples, cell_samples: int) -> Samples:
@@ -62,8 +67,11 @@ def _line_rate(cells: Samples) -> float:
     return float(rates_hz[comb.argmax()])
 
 
-def _pulse_score(lines: NDArray[np.complex64], least_step: float) -> float:
-    """Periodicity is not enough, since a sweep or chirp may repeat at this rate: the shape must fit too."""
+def _best_pulse(lines: NDArray[np.complex64], least_step: float) -> tuple[float, float, float]:
+    """Its score, the phase step at its tip, and how far that of blanking lies above.
+
+    Periodicity is not enough, since a sweep or chirp may repeat at this rate: the shape must fit too.
+    """
     profile = lines.mean(axis=0)
     starts = np.arange(_LINE_CELLS)[:, None]
     front, early, late, breeze, back = (
@@ -75,7 +83,7 @@ def _pulse_score(lines: NDArray[np.complex64], least_step: float) -> float:
     shaped &= (_apart(early, late) < 0.3 * step) & (_apart(breeze, back) < 0.3 * step)
     places = np.flatnonzero(shaped)
     if len(places) == 0:
-        return 0.0
+        return 0.0, 0.0, 0.0
 
     def angle_variance(first: int, end: int) -> NDArray[np.float32]:
         each = lines.take(places[:, None] + np.arange(first, end), axis=1, mode="wrap").mean(axis=2)
@@ -89,7 +97,8 @@ def _pulse_score(lines: NDArray[np.complex64], least_step: float) -> float:
     # A line has one pulse. More of them at the same frequency are a pattern of bits.
     elsewhere = abs((places - best + _LINE_CELLS // 2) % _LINE_CELLS - _LINE_CELLS // 2) > 12
     twins = elsewhere & (_apart(pulse[places], pulse[best]) < 0.3 * step[best]) & (scores > scores.max() / 2)
-    return 0.0 if twins.any() else float(scores.max())
+    tip, depth = np.angle([pulse[best], porch[best] * pulse[best].conj()]).tolist()
+    return 0.0 if twins.any() else float(scores.max()), tip, depth
 
 
 def _apart(one: Samples, other: Samples) -> NDArray[np.float32]:

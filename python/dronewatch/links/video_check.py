@@ -15,10 +15,13 @@ from dronewatch.links.video import CELL_RATE_HZ, LineSync, find_line_sync
 _SURE_SCORE, _PROMISING_SCORE = 8.5, 4.0
 _LEAST_S, _SHORT_LOOK_S, _LOOK_S, _LONG_LOOK_S = 1.2e-3, 1.6e-3, 3.2e-3, 19.2e-3
 _LONGEST_PACKET_S = 5e-3
+_SHORTEST_FIELD_S = 12e-3
 _TRUSTED_S = 0.07  # a confirmation also stands for the same signal's pieces this soon after it
 _REMEMBERED_S = 1.0
 _WIDEST_HZ = 20e6
 _FAINT_DB = 15.0
+_ECHO_S = 0.2  # a long box of the signal itself is reported later than short ones of its echoes
+_SWEEP_ERROR_HZ = 1e6
 
 
 @dataclass(slots=True)
@@ -34,11 +37,20 @@ class _Video:
 
     def explains(self, burst: Burst, reader: BasebandReader) -> bool:
         """Whether the box is this signal, a sideband of its sound, or its image in the receiver."""
-        distance_hz = abs(burst.center_hz - self.center_hz)
+        late_s = burst.time_s + burst.duration_s / 2 - self.reported_until_s
         if _power_db(burst) > _power_db(self.burst) - _FAINT_DB:
-            return distance_hz < _WIDEST_HZ / 2
+            return late_s < 0 and abs(burst.center_hz - self.center_hz) < _WIDEST_HZ / 2
+        # A sideband may be folded over the band's edge.
+        distance_hz = abs(math.remainder(burst.center_hz - self.center_hz, reader.high_hz - reader.low_hz))
         image_hz = reader.low_hz + reader.high_hz - self.center_hz
-        return distance_hz < 0.8 * _WIDEST_HZ or abs(burst.center_hz - image_hz) < _WIDEST_HZ / 4
+        is_echo = distance_hz < 0.8 * _WIDEST_HZ or abs(burst.center_hz - image_hz) < _WIDEST_HZ / 4
+        return late_s < _ECHO_S and is_echo
+
+    def sweeps(self, burst: Burst) -> bool:
+        """Whether the carrier passes through the box. A view is wider, and may show a neighbour's pulses."""
+        low_hz, high_hz = self.sync.swept_hz
+        reach_hz = burst.bandwidth_hz / 2 + _SWEEP_ERROR_HZ
+        return low_hz - reach_hz < burst.center_hz - self.center_hz < high_hz + reach_hz
 
     def is_like(self, burst: Burst) -> bool:
         return (
@@ -65,7 +77,8 @@ class VideoCheck:
             return
         candidates = [index for index, burst in enumerate(bursts) if _may_be_video(burst, reader)]
         for index in sorted(
-            candidates, key=lambda index: -bursts[index].duration_s * bursts[index].bandwidth_hz
+            candidates,
+            key=lambda index: -_power_db(bursts[index]) - 10 * math.log10(bursts[index].duration_s),
         ):
             burst = bursts[index]
             video = self._confirm(burst, reader)
@@ -80,8 +93,7 @@ class VideoCheck:
         self._videos = [
             video for video in self._videos if abs(burst.time_s - video.burst.time_s) < _REMEMBERED_S
         ]
-        middle_s = burst.time_s + burst.duration_s / 2
-        if any(middle_s < video.reported_until_s and video.explains(burst, reader) for video in self._videos):
+        if any(video.explains(burst, reader) for video in self._videos):
             return None
         known = next(
             (video for video in self._videos if abs(burst.center_hz - video.center_hz) < video.rate_hz / 2),
@@ -144,7 +156,8 @@ class VideoCheck:
             parts = [budget.read(reader, start_s, _SHORT_LOOK_S, center_hz, rate_hz) for start_s in starts_s]
             sync = find_line_sync(np.concatenate(parts)[: round(duration_s * rate_hz)], rate_hz)
             if sync.score >= least_score:
-                return _Video(burst, center_hz, rate_hz, duration_s, sync)
+                video = _Video(burst, center_hz, rate_hz, duration_s, sync)
+                return video if video.sweeps(burst) else None
             if sync.score < _PROMISING_SCORE and budget is self._searching and not self._may_stare(burst):
                 break
         return None
@@ -159,6 +172,10 @@ def _power_db(burst: Burst) -> float:
 
 
 def _may_be_video(burst: Burst, reader: BasebandReader) -> bool:
-    """Video never stops, so a box must outlast any packet, unless the whole stream is shorter."""
+    """Video never stops, so a box must outlast any packet, unless the whole stream is shorter.
+
+    A plain picture, such as sky, is a narrow line that only the blanking between fields interrupts.
+    """
     least_s = max(min(_LONGEST_PACKET_S, 0.4 * (reader.end_s - reader.start_s)), _LEAST_S)
-    return burst.duration_s >= least_s and burst.bandwidth_hz > (150e3 if burst.truncated else 1.5e6)
+    may_be_narrow = burst.truncated or burst.duration_s > _SHORTEST_FIELD_S
+    return burst.duration_s >= least_s and burst.bandwidth_hz > (150e3 if may_be_narrow else 1.5e6)

@@ -8,7 +8,7 @@ from dronewatch.tracking.book import AlertBook, Sighting
 
 _HOLD_S = 10.0  # identities are broadcast seldom, and not always in the band that is heard
 _VIDEO_HOLD_S = 1.5
-_VIDEO_REACH_HZ = 12e6  # sound sidebands and a restless picture; channels are 19 MHz apart or more
+_VIDEO_REACH_HZ = 14e6  # from one sound sideband to the other; channels are 19 MHz apart or more
 _READABLE_DB = 3.0
 _FADE_DB = 10.0
 _IDENTIFYING = ("serial", "address")

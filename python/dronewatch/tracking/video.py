@@ -38,6 +38,12 @@ _GRID_SPAN_S = 0.08
 _SPARSEST_FRAMES = 3.5
 _GRID_BELIEF = 0.09
 _MOST_WEIGHT = 4.0  # log odds that one burst can add
+_PROVEN_BURSTS = 4
+_TRACE_OF_LTE = 0.1
+_CLEAR_DB, _MOST_LTE_ODDS = 8.0, 2.0
+_SAME_EDGE_S = 80e-6
+
+_Case = tuple[list[Detection], str]  # the bursts that speak for a link, and why
 
 
 def _log_odds(detection: Detection, label: str) -> float:
@@ -48,6 +54,10 @@ def _log_odds(detection: Detection, label: str) -> float:
 def _same_channel(one: Detection | Sighting, other: Detection | Sighting) -> bool:
     """Whether the narrower lies mostly within the wider."""
     return abs(one.center_hz - other.center_hz) < max(one.bandwidth_hz, other.bandwidth_hz) / 2
+
+
+def _coincide(one: Detection, other: Detection) -> bool:
+    return max(abs(one.time_s - other.time_s), abs(one.duration_s - other.duration_s)) < _SAME_EDGE_S
 
 
 def _belief(bursts: Sequence[Detection], label: str) -> float:
@@ -87,6 +97,27 @@ def _frame_grid(peers: Sequence[Detection]) -> Train | None:
     return train if is_dense and train.span_s > _GRID_SPAN_S and train.belief(LABEL) > _GRID_BELIEF else None
 
 
+def _by_network(peers: Sequence[Detection], least_odds: float) -> _Case | None:
+    odds = sum(_log_odds(each, LABEL) for each in peers if each.label in (LABEL, "lte"))
+    if odds < least_odds or _belief(peers, LABEL) < 0.6:
+        return None
+    return [each for each in peers if each.label == LABEL], "unlike Wi-Fi or LTE"
+
+
+def _by_symbols(latest: Detection, peers: Sequence[Detection]) -> _Case | None:
+    """Only LTE shares these symbols. The network is sure of clear LTE, so in DJI's bands a doubt is DJI's."""
+    if not (spacing_hz := latest.subcarrier_spacing_hz):
+        return None
+    proven = [each for each in peers if each.subcarrier_spacing_hz == spacing_hz and is_as_wide(each, latest)]
+    if len(proven) < _PROVEN_BURSTS:
+        return None
+    lte = max(_belief(proven, "lte"), _belief(peers, "lte"))
+    is_clear = _is_in_band(latest) and median(each.snr_db for each in proven) > _CLEAR_DB
+    if lte > _TRACE_OF_LTE and not (is_clear and lte < _MOST_LTE_ODDS * _belief(proven, LABEL)):
+        return None
+    return proven, f"with subcarriers {spacing_hz / 1e3:g} kHz apart"
+
+
 class VideoTracker:
     """Wide OFDM bursts on one channel. LTE on that channel outvotes them, and Wi-Fi may share it."""
 
@@ -97,10 +128,12 @@ class VideoTracker:
         self._searched_s = -math.inf
 
     def add(self, detection: Detection) -> None:
-        if detection.bandwidth_hz < _NARROWEST_HZ or detection.probabilities.get("wifi", 0.0) > _SURE_WIFI:
+        has_long_symbols = bool(detection.subcarrier_spacing_hz)
+        is_wifi = detection.probabilities.get("wifi", 0.0) > _SURE_WIFI and not has_long_symbols
+        if detection.bandwidth_hz < _NARROWEST_HZ or is_wifi:
             return
         self._recent.append(detection)
-        if detection.probabilities[LABEL] > _GRID_BELIEF:
+        if has_long_symbols or detection.probabilities[LABEL] > _GRID_BELIEF:
             self._weigh(detection, _LEAST_ODDS)
 
     def finish_clip(self) -> None:
@@ -121,26 +154,14 @@ class VideoTracker:
             return
         recent = [each for each in self._recent if each.time_s > latest.time_s - _MEMORY_S]
         peers = [each for each in recent if _same_channel(each, latest)]
-        votes = [each for each in peers if each.label == LABEL]
-        odds = sum(_log_odds(each, LABEL) for each in peers if each.label in (LABEL, "lte"))
-        reason = "unlike Wi-Fi or LTE"
-        if odds < (least_odds / 2 if key else least_odds) or _belief(peers, LABEL) < 0.6:
-            if (
-                latest.time_s - self._searched_s < _SEARCH_S
-                or len(peers) < _GRID_BURSTS
-                or _belief(peers, "lte") > (0.4 if _is_in_band(latest) else 0.1)
-            ):
-                return
-            # The network needs no help with a strong burst, and a long one may be a step in the gain.
-            if latest.snr_db > _FAINT_DB or latest.duration_s > _LONGEST_BURST_S:
-                return
-            self._searched_s = latest.time_s
-            if not (train := _frame_grid(peers)):
-                return
-            votes, reason = (
-                [each.detection for each in train.packets],
-                f"on a {train.period_s * 1e3:.2f} ms grid",
-            )
+        case = (
+            _by_network(peers, least_odds / 2 if key else least_odds)
+            or _by_symbols(latest, peers)
+            or self._by_grid(latest, peers)
+        )
+        if not case:
+            return
+        votes, reason = case
         typical = sorted(votes, key=lambda each: each.bandwidth_hz)[len(votes) // 2]
         if (
             typical.bandwidth_hz < _NARROWEST_WHOLE_HZ
@@ -156,13 +177,40 @@ class VideoTracker:
             f"{len(votes)} OFDM bursts of {median(each.duration_s for each in votes) * 1e3:.2f} ms, "
             f"{bandwidth_hz / 1e6:.1f} MHz wide on one channel, {reason}"
         )
-        if not key:
-            self._keys.append(key := object())
         sighting = sighting_of(LABEL, votes, center_hz, bandwidth_hz, evidence)
+        key = key or self._key_of(sighting, votes, recent)
         self._book.report(key, replace(sighting, confidence=max(sighting.confidence, _LEAST_CONFIDENCE)))
 
+    def _key_of(
+        self, sighting: Sighting, votes: Sequence[Detection], recent: Sequence[Detection]
+    ) -> Hashable:
+        """A new one, unless the bursts together are on a known link's channel, or are its other lobe."""
+        for key in self._keys:
+            known = self._book.latest(key)
+            theirs = [each for each in recent if _same_channel(each, known)]
+            twins = sum(any(_coincide(vote, each) for each in theirs) for vote in votes)
+            if self._continues(known, sighting) or 2 * twins > len(votes):
+                return key
+        self._keys.append(object())
+        return self._keys[-1]
+
+    def _by_grid(self, latest: Detection, peers: Sequence[Detection]) -> _Case | None:
+        if (
+            latest.time_s - self._searched_s < _SEARCH_S
+            or len(peers) < _GRID_BURSTS
+            or _belief(peers, "lte") > (0.4 if _is_in_band(latest) else _TRACE_OF_LTE)
+        ):
+            return None
+        # The network needs no help with a strong burst, and a long one may be a step in the gain.
+        if latest.snr_db > _FAINT_DB or latest.duration_s > _LONGEST_BURST_S:
+            return None
+        self._searched_s = latest.time_s
+        if not (train := _frame_grid(peers)):
+            return None
+        return [each.detection for each in train.packets], f"on a {train.period_s * 1e3:.2f} ms grid"
+
     @staticmethod
-    def _continues(known: Sighting, latest: Detection) -> bool:
+    def _continues(known: Sighting, latest: Detection | Sighting) -> bool:
         """On or beside the same channel."""
         reach_hz = max(
             (known.bandwidth_hz + latest.bandwidth_hz) / 2, _FAINT_REACH_HZ if known.snr_db < _FAINT_DB else 0
