@@ -11,7 +11,7 @@ from dronewatch.dsp.burst_grid import BurstGrid
 from dronewatch.dsp.burst_samples import HeldSamples
 from dronewatch.dsp.records import PROGRESS, TRUNCATED
 from dronewatch.errors import InputError
-from hypothesis import example, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 RATE_HZ = 10e6

@@ -3,11 +3,12 @@ import numpy as np
 import pytest
 from dronewatch.dsp.burst_framer import BurstFramer
 from dronewatch.dsp.records import flagged_spacing_hz
-from dronewatch.links.numerology import prefix_sigmas
+from dronewatch.links.numerology import RATE_HZ, measure_spacing_hz
+from dronewatch.sim.modulation import frequency_modulate
 from dronewatch.sim.scene import Scene
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from link_kit import CENTER_HZ, emitter, read_samples, shifted, with_noise
+from link_kit import CENTER_HZ, emitter, read_samples, with_noise
 
 
 def spacings_hz(samples, rate_hz):
@@ -37,13 +38,16 @@ def test_real_droneid_bursts_show_15_khz(recordings):
     assert spacings_hz(read_samples(recordings / "drones/dji_mavic_air_2.cf32", 50e6), 50e6) == [15e3] * 2
 
 
-@settings(deadline=None, max_examples=25, derandomize=True)
-@given(st.floats(1e-6, 1e6), st.floats(-0.5, 0.5), st.floats(0, 30))
-def test_neither_gain_nor_a_tone_makes_a_prefix(gain, turns_per_sample, amplitude):
-    samples = with_noise(shifted(np.full(6000, amplitude), turns_per_sample), 1) * np.float32(gain)
-    assert max(prefix_sigmas(samples, spacing_hz) for spacing_hz in (15e3, 30e3)) < 3.4
+@settings(deadline=None, max_examples=200, derandomize=True)
+@given(
+    st.floats(1e-6, 1e6), st.floats(0, 30), st.floats(0, 20e6), st.sampled_from([20, 35.7, 71.4, 143, 900])
+)
+def test_no_tone_or_sweep_makes_a_prefix(gain, amplitude, width_hz, period_us):
+    phase = np.arange(6000) / RATE_HZ / (period_us * 1e-6) % 1
+    sweep = amplitude * frequency_modulate(width_hz * (phase - 0.3), RATE_HZ)
+    assert measure_spacing_hz(with_noise(sweep, 1) * np.float32(gain)) is None
 
 
 @pytest.mark.parametrize("count", [0, 700, 6000])
-def test_silence_and_scraps_score_nothing(count):
-    assert prefix_sigmas(np.zeros(count, np.complex64), 15e3) == 0
+def test_silence_and_scraps_have_no_prefix(count):
+    assert measure_spacing_hz(np.zeros(count, np.complex64)) is None

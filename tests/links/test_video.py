@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 import numpy as np
 import pytest
-from dronewatch.dsp.burst_framer import BurstFramer
+from dronewatch.dsp.burst import Burst
+from dronewatch.dsp.burst_grid import BurstGrid
+from dronewatch.dsp.burst_samples import HeldSamples
 from dronewatch.links.video import find_line_sync
+from dronewatch.links.video_check import VideoCheck
 from dronewatch.sim.modulation import frequency_modulate
 from link_kit import (
     CENTER_HZ,
@@ -77,13 +80,11 @@ def test_the_sweep_runs_from_the_sync_pulse_to_white(sign):
     assert swept_hz == pytest.approx(sorted([-1.2e6 * sign, 3e6 * sign]), abs=0.2e6)
 
 
-def test_a_neighbour_s_box_is_not_taken_for_the_video():
-    video = plain_picture(0.06, 20e6)
-    carrier = shifted(np.full(len(video), 0.3) * (np.arange(len(video)) % 400_000 < 300_000), -0.25)
-    framer = BurstFramer(20e6, [0])
-    records = np.r_[framer.push(with_noise(np.r_[np.zeros(2_000_000), video + carrier], 0.1)), framer.flush()]
-    centers_hz = records["center_hz"][records["findings"] != b""]
-    assert len(centers_hz) and np.all(abs(centers_hz - 1e6) < 3e6)
+@pytest.mark.parametrize(("center_hz", "count"), [(1.8e6, 1), (-5e6, 0)])
+def test_a_neighbour_s_box_is_not_taken_for_the_video(center_hz, count):
+    held = HeldSamples(BurstGrid(20e6, [0]), [with_noise(plain_picture(0.02, 20e6), 0.1)], 0.0)
+    box = Burst(0.0, 0.018, center_hz, 0.5e6, 10.0)
+    assert len(list(VideoCheck().examine([box], held))) == count
 
 
 def test_video_is_reported_for_as_long_as_it_lasts():

@@ -119,8 +119,8 @@ class BurstStage:
         findings = [proofs.get(id(burst), []) for burst in boxes]
         records["findings"] = [pack_findings(each) if each else b"" for each in findings]
         if examiner:
-            spacings_hz = examiner.subcarrier_spacings_hz(boxes, held)
-            records["flags"][list(spacings_hz)] |= np.array([*map(spacing_flags, spacings_hz.values())], "u4")
+            for index, spacing_hz in examiner.subcarrier_spacings_hz(boxes, held).items():
+                records["flags"][index] += spacing_flags(spacing_hz)
         return Draft(records, _without_video_shards(boxes, findings), tensors)
 
     def _steady_pieces(

@@ -10,20 +10,21 @@ from dronewatch.dsp.burst import BasebandReader, Burst
 from dronewatch.links.budget import Budget
 
 _SPACINGS_HZ = (15e3, 30e3)
-_RATE_HZ = 7.68e6  # a multiple of both, within the narrowest video
+RATE_HZ = 7.68e6  # a multiple of both, within the narrowest video
 _PREFIX_SHARE = 144 / 2048
 _SYMBOL_SHARE = 15 / 14  # on average, since every seventh prefix is longer
 _STEPS_PER_PREFIX = 4
-_LEAST_SIGMAS = 3.4  # noise gets there in about one look in a thousand
+_LEAST_SIGMAS = 4.1  # high, since a beacon that passed by chance would do so again and again
+_WRONG_LAG = 3
 _NARROWEST_HZ, _SHORTEST_S = 7e6, 0.35e-3
 _LOOK_S, _FAINT_LOOK_S, _FAINT_DB = 0.75e-3, 2e-3, 2.0
 _MOST_CONSIDERED = 8  # in a window, when work is short
 
 
-def prefix_sigmas(samples: Samples, spacing_hz: float) -> float:
+def _repeat_sigmas(samples: Samples, spacing_hz: float, extra_lag: int = 0) -> float:
     """How clearly the samples repeat a symbol later at one moment of each symbol, and only then."""
-    lag = round(_RATE_HZ / spacing_hz)
-    prefix, symbol = round(_PREFIX_SHARE * lag), _SYMBOL_SHARE * lag
+    useful = round(RATE_HZ / spacing_hz)
+    lag, prefix, symbol = useful + extra_lag, round(_PREFIX_SHARE * useful), _SYMBOL_SHARE * useful
     symbols = int((len(samples) - lag - prefix) / symbol)
     if symbols < 3:
         return 0.0
@@ -34,7 +35,17 @@ def prefix_sigmas(samples: Samples, spacing_hz: float) -> float:
     sums -= sums.mean(axis=1, keepdims=True)  # a tone repeats at every moment
     # Each symbol counts alike, or a strong packet on top would decide.
     sums /= np.sqrt(np.mean(np.abs(sums) ** 2, axis=1, keepdims=True)) + 1e-300
-    return float(np.abs(sums.sum(axis=0)).max() / np.sqrt(symbols))
+    profile = np.sort(np.abs(sums.sum(axis=0))) / np.sqrt(symbols)
+    return float(profile[-1] / max(profile[len(profile) * 2 // 3], 1))  # which is about 1 for noise
+
+
+def measure_spacing_hz(samples: Samples) -> float | None:
+    """15 or 30 kHz if the samples, at `RATE_HZ`, have the prefix of such symbols."""
+    sigmas, spacing_hz = max((_repeat_sigmas(samples, each), each) for each in _SPACINGS_HZ)
+    if sigmas < _LEAST_SIGMAS:
+        return None
+    # A sweep or a narrow signal repeats just as well at a slightly wrong lag.
+    return spacing_hz if _repeat_sigmas(samples, spacing_hz, _WRONG_LAG) < 0.75 * sigmas else None
 
 
 class NumerologyCheck:
@@ -63,10 +74,9 @@ class NumerologyCheck:
     def _spacing_hz(self, burst: Burst, reader: BasebandReader) -> float | None:
         look_s = min(_FAINT_LOOK_S if burst.snr_db < _FAINT_DB else _LOOK_S, burst.duration_s)
         # Echoes may have put a notch anywhere in the band.
-        spare_hz = max(burst.bandwidth_hz - _RATE_HZ, 0)
+        spare_hz = max(burst.bandwidth_hz - RATE_HZ, 0)
         time_s = burst.time_s + self._rng.uniform(0, burst.duration_s - look_s)
         center_hz = burst.center_hz + spare_hz * self._rng.uniform(-0.5, 0.5)
-        samples = self.budget.read(reader, time_s, look_s, center_hz, _RATE_HZ)
+        samples = self.budget.read(reader, time_s, look_s, center_hz, RATE_HZ)
         self.budget.spend(100e-6 + 0.08 * look_s)
-        sigmas, spacing_hz = max((prefix_sigmas(samples, each), each) for each in _SPACINGS_HZ)
-        return spacing_hz if sigmas > _LEAST_SIGMAS else None
+        return measure_spacing_hz(samples)
