@@ -4,6 +4,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dronewatch.arrays import Samples
 from dronewatch.dsp.burst import BasebandReader, Burst
@@ -15,37 +16,43 @@ _PREFIX_SHARE = 144 / 2048
 _SYMBOL_SHARE = 15 / 14  # on average, since every seventh prefix is longer
 _STEPS_PER_PREFIX = 4
 _LEAST_SIGMAS = 4.1  # high, since a beacon that passed by chance would do so again and again
-_WRONG_LAG = 3
+_WRONG_LAGS, _MOST_AT_WRONG_LAGS = (-4, -2, 2, 4), 0.4
 _NARROWEST_HZ, _SHORTEST_S = 7e6, 0.35e-3
 _LOOK_S, _FAINT_LOOK_S, _FAINT_DB = 0.75e-3, 2e-3, 2.0
 _MOST_CONSIDERED = 8  # in a window, when work is short
 
 
-def _repeat_sigmas(samples: Samples, spacing_hz: float, extra_lag: int = 0) -> float:
-    """How clearly the samples repeat a symbol later at one moment of each symbol, and only then."""
+def _repeats(samples: Samples, spacing_hz: float, extra_lag: int = 0) -> NDArray[np.float64]:
+    """For each moment of a symbol, how clearly the samples repeat a symbol later. Noise gives about one."""
     useful = round(RATE_HZ / spacing_hz)
     lag, prefix, symbol = useful + extra_lag, round(_PREFIX_SHARE * useful), _SYMBOL_SHARE * useful
+    moments = np.arange(0, symbol - 1, prefix / _STEPS_PER_PREFIX)
     symbols = int((len(samples) - lag - prefix) / symbol)
     if symbols < 3:
-        return 0.0
+        return np.zeros(len(moments))
     running = np.cumsum(samples[lag:] * samples[:-lag].conj(), dtype=np.complex128)
-    starts = np.add.outer(np.arange(symbols) * symbol, np.arange(0, symbol - 1, prefix / _STEPS_PER_PREFIX))
-    starts = starts.astype(np.intp)
+    starts = np.add.outer(np.arange(symbols) * symbol, moments).astype(np.intp)
     sums = running[starts + prefix] - running[starts]
     sums -= sums.mean(axis=1, keepdims=True)  # a tone repeats at every moment
     # Each symbol counts alike, or a strong packet on top would decide.
     sums /= np.sqrt(np.mean(np.abs(sums) ** 2, axis=1, keepdims=True)) + 1e-300
-    profile = np.sort(np.abs(sums.sum(axis=0))) / np.sqrt(symbols)
-    return float(profile[-1] / max(profile[len(profile) * 2 // 3], 1))  # which is about 1 for noise
+    return np.abs(sums.sum(axis=0)) / np.sqrt(symbols)
+
+
+def _has_prefix(samples: Samples, spacing_hz: float) -> bool:
+    """Whether they repeat at one moment of each symbol only, and at exactly its length."""
+    repeats = _repeats(samples, spacing_hz)
+    moment = repeats.argmax()
+    if repeats[moment] < _LEAST_SIGMAS * max(np.sort(repeats)[len(repeats) * 2 // 3], 1):
+        return False
+    # A sweep or a narrow signal repeats just as well at a slightly wrong lag.
+    wrong = [_repeats(samples, spacing_hz, extra_lag)[moment] for extra_lag in _WRONG_LAGS]
+    return bool(np.mean(wrong) < _MOST_AT_WRONG_LAGS * repeats[moment])
 
 
 def measure_spacing_hz(samples: Samples) -> float | None:
     """15 or 30 kHz if the samples, at `RATE_HZ`, have the prefix of such symbols."""
-    sigmas, spacing_hz = max((_repeat_sigmas(samples, each), each) for each in _SPACINGS_HZ)
-    if sigmas < _LEAST_SIGMAS:
-        return None
-    # A sweep or a narrow signal repeats just as well at a slightly wrong lag.
-    return spacing_hz if _repeat_sigmas(samples, spacing_hz, _WRONG_LAG) < 0.75 * sigmas else None
+    return next((each for each in _SPACINGS_HZ if _has_prefix(samples, each)), None)
 
 
 class NumerologyCheck:

@@ -138,6 +138,12 @@ def _share_slots(short: Train, long: Train) -> bool:
     return error_s < last.slack_s + short.window_s(last)
 
 
+def _are_run_together(short: Train, long: Train) -> bool:
+    """Whether the slower train's packets are as long as two of the faster's, whose gap noise may hide."""
+    pair_s = short.period_s + short.typical.duration_s
+    return abs(long.typical.duration_s - pair_s) < short.typical.slack_s + long.typical.slack_s
+
+
 def is_same_link(new: Train, old: Train) -> bool:
     shift_hz = max(new.pattern.reply_shift_hz, old.pattern.reply_shift_hz)
     short, long = sorted((new, old), key=lambda train: train.period_s)
@@ -163,4 +169,5 @@ def is_same_link(new: Train, old: Train) -> bool:
         return True  # replies of an odd length
     if new.typical.is_as_wide_as(old.typical) and _hop_set_odds(new, old) > _HOP_SET_ODDS:
         return True
-    return (round(ratio) == 1 or new.pattern.name == old.pattern.name) and _share_slots(short, long)
+    may_share = round(ratio) == 1 or new.pattern.name == old.pattern.name or _are_run_together(short, long)
+    return may_share and _share_slots(short, long)

@@ -44,6 +44,7 @@ _UNKNOWN_SURPRISE = 28.0
 _UNKNOWN_PACKETS = 12
 _UNKNOWN_CHANNELS = 4
 _UNKNOWN_SPAN_S = 0.15
+_SPARSE_PERIODS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -252,6 +253,10 @@ def _has_the_length(train: Train) -> bool:
     return allowed.low - doubt_s < median(each.duration_s for each in packets) < allowed.high + 2 * doubt_s
 
 
+def _is_sparse(train: Train) -> bool:
+    return train.usual_gap_s > _SPARSE_PERIODS * train.period_s
+
+
 def _is_steady_hopper(train: Train) -> bool:
     """A period that USB, LTE, Bluetooth or the mains might set needs more proof."""
     hops, channels = train.hops(), train.channels()
@@ -262,7 +267,10 @@ def _is_steady_hopper(train: Train) -> bool:
         _is_on_grid(train.period_s, grid_s, 5e-3) for grid_s in _MAINS_GRIDS_S
     )
     background = fmean(packet.background for packet in train.packets)
-    is_bluetooth = _is_on_grid(train.period_s, _BLUETOOTH_SLOT_S, 1e-3) and train.belief("bluetooth") > 0.1
+    # A sparse train may drift from one piconet's slots to another's, so only its steps need fit.
+    step_error = max(1e-3, 2 * train.typical.slack_s / train.usual_gap_s)
+    is_on_slots = _is_on_grid(train.period_s, _BLUETOOTH_SLOT_S, step_error if _is_sparse(train) else 1e-3)
+    is_bluetooth = is_on_slots and train.belief("bluetooth") > 0.1
     return (
         train.surprise >= _UNKNOWN_SURPRISE
         and len(train.members) >= _UNKNOWN_PACKETS
