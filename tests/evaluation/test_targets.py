@@ -25,6 +25,13 @@ def test_a_weak_hopper_gives_one_alert_with_its_name(bench):
     assert len(targets.weak(bench, 1)["failures"]) <= 1
 
 
+@pytest.mark.parametrize("seed", [230128, 230129, 230161])
+def test_long_lora_packets_near_the_noise_do_not_fall_apart(bench, seed):
+    scene = trials.link_scene(seed, "expresslrs", targets.WEAK_SNR_DB, 0.5)
+    assert trials.whole_packets(scene)[0].duration_s > 0.025
+    assert bench.run(scene).labels == ["expresslrs"]
+
+
 def test_busy_backgrounds_give_no_alert(bench):
     figures = targets.false_alarms(bench, 8, 1.0)
     assert figures["bursts"] > 3000 and figures["alerts"] == []

@@ -7,8 +7,13 @@ import pytest
 from dronewatch.events import Detection, Finding, Progress
 from dronewatch.inference.card import ModelCard
 from dronewatch.labels import BACKGROUND, DRONE_WAVEFORMS
+from dronewatch.links.family import load_families
 from dronewatch.tracking.grid_fit import OFF_GRID, fit_grid
+from dronewatch.tracking.kinship import is_same_link
+from dronewatch.tracking.packets import Packet
+from dronewatch.tracking.patterns import hop_patterns
 from dronewatch.tracking.tracker import Tracker
+from dronewatch.tracking.trains import Train
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -280,6 +285,35 @@ def test_lobes_that_start_together_are_one_link(delay_s, alerts):
     lower, upper = (long_symbols({"dji_video": 0.9}, center_hz, 9e6) for center_hz in (2430e6, 2441e6))
     upper = [replace(each, time_s=each.time_s + delay_s) for each in upper]
     assert len(started(track(lower + upper))) == alerts
+
+
+def test_sparse_bluetooth_that_drifts_across_piconets_is_no_unknown_link():
+    rng = np.random.default_rng(0)
+    times_s = 1.8772e-3 * np.cumsum(rng.integers(4, 16, 120))
+    doubtful = dict.fromkeys(CARD.labels, 0.0) | {"bluetooth": 0.75, "other": 0.25}
+    packets = [
+        replace(
+            burst("bluetooth", time_s, 1.8e-3, 2431e6 + 1e6 * rng.integers(19), 0.7e6),
+            probabilities=doubtful,
+        )
+        for time_s in times_s
+    ]
+    assert not track(packets, 2.5)
+
+
+@pytest.mark.parametrize(("duration_s", "is_one"), [(1.66e-3, True), (1.2e-3, False)])
+def test_packets_that_noise_runs_together_belong_to_their_link(duration_s, is_one):
+    patterns = {each.name: each for each in reversed(hop_patterns([load_families()["expresslrs"]]))}
+
+    def train(mode, period_s, duration_s, first_s, seed):
+        bursts = hopper("expresslrs", period_s, duration_s, 0.4e6, 1e6, first_s, first_s + 0.03, seed)
+        return Train.find(patterns[mode], [Packet.of(each) for each in reversed(bursts)])
+
+    single, paired = (
+        train("gfsk_1000hz", 1e-3, 0.66e-3, 0.01, 0),
+        train("lora_500hz", 2e-3, duration_s, 0.042, 1),
+    )
+    assert is_same_link(paired, single) == is_one
 
 
 def test_ofdm_that_hops_is_not_video():

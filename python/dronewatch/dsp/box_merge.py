@@ -3,6 +3,7 @@
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from dronewatch.arrays import Floats
 from dronewatch.dsp.box_search import Boxes
@@ -11,12 +12,19 @@ _WIDE_HZ = 4.5e6  # narrower signals seldom fade apart, and may be two transmitt
 _NARROW_HZ = 1.3e6
 _CHIRP_HZ = 0.72e6
 _SWEEP_ROWS = 100
+_BREAK_ROWS = 13  # well short of the pause between two LoRa packets
+_FAINT_LEVEL = 4.0
 _TAIL_SHARE = 0.02
 
 
 @njit(cache=True, nogil=True, inline="always")
 def _power(box: np.void) -> float:
     return (box["level"] - 1) * (box["right"] - box["left"])
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _is_as_strong(one: np.void, other: np.void) -> bool:
+    return 0.2 < _power(other) / _power(one) < 5
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -42,8 +50,7 @@ def _is_next_sweep(host: np.void, part: np.void, bin_hz: float) -> bool:
     span = max(host["right"], part["right"]) - min(host["left"], part["left"])
     gap = max(host["top"], part["top"]) - min(host["bottom"], part["bottom"])
     is_short = min(part["bottom"] - part["top"], host["bottom"] - host["top"]) <= _SWEEP_ROWS
-    alike = 0.2 < _power(part) / _power(host) < 5
-    return is_short and alike and gap <= 1 and span * bin_hz < _CHIRP_HZ
+    return is_short and _is_as_strong(host, part) and gap <= 1 and span * bin_hz < _CHIRP_HZ
 
 
 @njit(cache=True, nogil=True)
@@ -140,11 +147,33 @@ def _absorb(host: np.void, host_spectrum: Floats, part: np.void) -> None:
 
 
 @njit(cache=True, nogil=True)
+def _mend_chirps(boxes: Boxes, spectra: Floats, hosts: NDArray[np.int64], bin_hz: float) -> None:
+    """Near the noise a long packet of chirps breaks anywhere, and a little of it is lost at each break."""
+    by_time = np.argsort(boxes["top"], kind="mergesort")
+    for index in by_time:
+        host = boxes[index]
+        is_long = host["bottom"] - host["top"] > _SWEEP_ROWS
+        is_wide = _CHIRP_HZ / 2 < (host["right"] - host["left"]) * bin_hz < _CHIRP_HZ
+        if hosts[index] != index or not (is_long and is_wide and host["level"] < _FAINT_LEVEL):
+            continue
+        for part_index in np.concatenate((by_time, by_time[::-1])):
+            part = boxes[part_index]
+            span = max(host["right"], part["right"]) - min(host["left"], part["left"])
+            gap = max(host["top"], part["top"]) - min(host["bottom"], part["bottom"])
+            is_free = hosts[part_index] == part_index != index
+            if is_free and gap <= _BREAK_ROWS and span * bin_hz < _CHIRP_HZ and _is_as_strong(host, part):
+                _append(host, spectra[index], part, spectra[part_index])
+                hosts[part_index] = index
+
+
+@njit(cache=True, nogil=True)
 def merge_boxes(boxes: Boxes, spectra: Floats, floor: Floats, bin_hz: float) -> None:
     """Set each box's `host`, and `low`, `high` and `level` of those that are their own."""
     tops, hosts = boxes["top"].copy(), np.arange(len(boxes))
     by_time = np.argsort(tops, kind="mergesort")
     for growing in (True, True, False):
+        if not growing:
+            _mend_chirps(boxes, spectra, hosts, bin_hz)
         for host_index in by_time:
             host = boxes[host_index]
             for part_index in by_time:
