@@ -253,8 +253,11 @@ def _has_the_length(train: Train) -> bool:
     return allowed.low - doubt_s < median(each.duration_s for each in packets) < allowed.high + 2 * doubt_s
 
 
-def _is_sparse(train: Train) -> bool:
-    return train.usual_gap_s > _SPARSE_PERIODS * train.period_s
+def _may_keep_bluetooth_slots(train: Train) -> bool:
+    """Strays at a train's ends tilt its grid, and a sparse one may drift from one piconet to another."""
+    is_sparse = train.usual_gap_s > _SPARSE_PERIODS * train.period_s
+    error = 2 * train.typical.slack_s / (train.usual_gap_s if is_sparse else train.span_s / 4)
+    return _is_on_grid(train.period_s, _BLUETOOTH_SLOT_S, max(error, 1e-3))
 
 
 def _is_steady_hopper(train: Train) -> bool:
@@ -267,10 +270,7 @@ def _is_steady_hopper(train: Train) -> bool:
         _is_on_grid(train.period_s, grid_s, 5e-3) for grid_s in _MAINS_GRIDS_S
     )
     background = fmean(packet.background for packet in train.packets)
-    # A sparse train may drift from one piconet's slots to another's, so only its steps need fit.
-    step_error = max(1e-3, 2 * train.typical.slack_s / train.usual_gap_s)
-    is_on_slots = _is_on_grid(train.period_s, _BLUETOOTH_SLOT_S, step_error if _is_sparse(train) else 1e-3)
-    is_bluetooth = is_on_slots and train.belief("bluetooth") > 0.1
+    is_bluetooth = _may_keep_bluetooth_slots(train) and train.belief("bluetooth") > 0.1
     return (
         train.surprise >= _UNKNOWN_SURPRISE
         and len(train.members) >= _UNKNOWN_PACKETS
