@@ -316,6 +316,15 @@ def test_packets_that_noise_runs_together_belong_to_their_link(duration_s, is_on
     assert is_same_link(paired, single) == is_one
 
 
+@pytest.mark.parametrize(("period_s", "alerts"), [(7.5e-3, []), (7.8e-3, ["dji_control"])])
+def test_a_doubtful_uplink_on_bluetooth_s_slots_is_bluetooth(period_s, alerts):
+    doubtful = dict.fromkeys(CARD.labels, 0.0) | {"dji_control": 0.5, "bluetooth": 0.25, "other": 0.25}
+    packets = hopper("dji_control", period_s, 0.45e-3, 1.5e6, 2e6, snr_db=-2.0)
+    assert (
+        started(track([replace(each, probabilities=doubtful, confidence=0.5) for each in packets])) == alerts
+    )
+
+
 def test_ofdm_that_hops_is_not_video():
     packets = hopper("dji_video", 3.1e-3, 0.45e-3, 6e6, spacing_hz=0.7e6)
     assert "dji_video" not in started(track(packets))

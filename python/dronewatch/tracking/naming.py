@@ -45,6 +45,7 @@ _UNKNOWN_PACKETS = 12
 _UNKNOWN_CHANNELS = 4
 _UNKNOWN_SPAN_S = 0.15
 _SPARSE_PERIODS = 5
+_TRACE_OF_BLUETOOTH = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -192,7 +193,7 @@ def weigh(train: Train) -> Verdict | None:
         return None
     if pattern.label == UNKNOWN_LINK:
         return Verdict(train, 0.0 if _is_steady_hopper(train) else -1.0)
-    if _keeps_to_few_channels(train) or not _has_the_length(train):
+    if _keeps_to_few_channels(train) or not _has_the_length(train) or _may_be_bluetooth(train):
         return None
     center_hz = fmean(packet.center_hz for packet in packets)
     plans = [plan for plan in pattern.plans if plan.low_hz - 15e6 < center_hz < plan.high_hz + 15e6]
@@ -260,6 +261,12 @@ def _may_keep_bluetooth_slots(train: Train) -> bool:
     return _is_on_grid(train.period_s, _BLUETOOTH_SLOT_S, max(error, 1e-3))
 
 
+def _may_be_bluetooth(train: Train) -> bool:
+    """On Bluetooth's slots the grid proves nothing, so the network must leave little doubt."""
+    doubt = max(_TRACE_OF_BLUETOOTH, train.belief(train.pattern.label) / 3)
+    return train.belief("bluetooth") > doubt and _may_keep_bluetooth_slots(train)
+
+
 def _is_steady_hopper(train: Train) -> bool:
     """A period that USB, LTE, Bluetooth or the mains might set needs more proof."""
     hops, channels = train.hops(), train.channels()
@@ -270,7 +277,6 @@ def _is_steady_hopper(train: Train) -> bool:
         _is_on_grid(train.period_s, grid_s, 5e-3) for grid_s in _MAINS_GRIDS_S
     )
     background = fmean(packet.background for packet in train.packets)
-    is_bluetooth = _may_keep_bluetooth_slots(train) and train.belief("bluetooth") > 0.1
     return (
         train.surprise >= _UNKNOWN_SURPRISE
         and len(train.members) >= _UNKNOWN_PACKETS
@@ -278,7 +284,7 @@ def _is_steady_hopper(train: Train) -> bool:
         and apart >= _UNKNOWN_CHANNELS * (2 if is_common or background > 0.3 else 1)
         and sum(hopped for _, hopped in hops) >= (0.6 if is_common else 0.2) * len(hops)
         and not _stays_put(train)
-        and not (is_bluetooth or (is_common and background > 0.2))
+        and not (_may_be_bluetooth(train) or (is_common and background > 0.2))
     )
 
 
