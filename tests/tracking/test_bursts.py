@@ -271,6 +271,16 @@ def test_long_symbols_are_video_unless_they_may_be_lte(beliefs, center_hz, snr_d
     assert started(track(long_symbols(beliefs, center_hz, snr_db=snr_db))) == ["dji_video"] * alerts
 
 
+@pytest.mark.parametrize(("delay_s", "alerts"), [(0, []), (1.25e-3, ["dji_video"])])
+def test_an_uplink_inside_a_wifi_box_is_not_video(delay_s, alerts):
+    uplink = hopper("dji_control", 2.5e-3, 0.43e-3, 5.5e6, 2e6)
+    boxes = [
+        replace(box, time_s=packet.time_s + delay_s, duration_s=0.7e-3, subcarrier_spacing_hz=30e3)
+        for box, packet in zip(long_symbols({"wifi": 0.98}), uplink[20::10], strict=False)
+    ]
+    assert started(track(uplink + boxes)) == ["dji_control", *alerts]
+
+
 def test_wifi_on_the_same_channel_does_not_hide_video():
     doubtful = dict.fromkeys(CARD.labels, 0.0) | {"wifi": 0.8, "dji_video": 0.05}
     wifi = [

@@ -29,7 +29,9 @@ class BurstTracker:
             book, hop_patterns(each for each in families.values() if each.label in card.drone_labels)
         )
         self._own = OwnLabelTracker(book, own_labels)
-        self._video = VideoTracker(book) if "dji_video" in card.drone_labels else None
+        self._video = (
+            VideoTracker(book, self.hoppers.may_hold_uplink) if "dji_video" in card.drone_labels else None
+        )
         # No source gives the timing of DJI's uplink, so it may keep no grid.
         uplink = VoteTracker(book, "dji_control", partial(self.hoppers.explains, "dji_control"))
         self._uplink = uplink if "dji_control" in card.drone_labels else None

@@ -19,6 +19,7 @@ from dronewatch.tracking.shards import Shards
 from dronewatch.tracking.trains import Train
 
 _WIDEST_HZ = 9e6
+_WIDE_UPLINK_HZ = 3.5e6
 _SHORTEST_S = 0.18e-3
 _MEMORY_S = 3.0  # a narrow receiver may wait a second for three hops
 _POOL_PACKETS = 400
@@ -77,6 +78,17 @@ class HopperTracker:
 
     def explains(self, label: str) -> bool:
         return any(link.verdict.label == label for link in self._links)
+
+    def may_hold_uplink(self, burst: Detection) -> bool:
+        """Whether a known DJI uplink, wide enough to lend the box its OFDM symbols, was on at the time."""
+        middle_s = burst.time_s + burst.duration_s / 2
+        return any(
+            train.typical.bandwidth_hz > _WIDE_UPLINK_HZ
+            and train.place(middle_s)[0] < (burst.duration_s + train.typical.duration_s) / 2
+            for link in self._links
+            if link.verdict.label == "dji_control"
+            for train in link.trains
+        )
 
     def add(self, detection: Detection) -> None:
         self._shards.note(detection)

@@ -3,7 +3,7 @@
 
 import math
 from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from statistics import median
 
@@ -104,11 +104,14 @@ def _by_network(peers: Sequence[Detection], least_odds: float) -> _Case | None:
     return [each for each in peers if each.label == LABEL], "unlike Wi-Fi or LTE"
 
 
-def _by_symbols(latest: Detection, peers: Sequence[Detection]) -> _Case | None:
+def _by_symbols(
+    latest: Detection, peers: Sequence[Detection], may_hold_uplink: Callable[[Detection], bool]
+) -> _Case | None:
     """Only LTE shares these symbols. The network is sure of clear LTE, so in DJI's bands a doubt is DJI's."""
     if not (spacing_hz := latest.subcarrier_spacing_hz):
         return None
     proven = [each for each in peers if each.subcarrier_spacing_hz == spacing_hz and is_as_wide(each, latest)]
+    proven = [each for each in proven if not may_hold_uplink(each)]
     if len(proven) < _PROVEN_BURSTS:
         return None
     lte = max(_belief(proven, "lte"), _belief(peers, "lte"))
@@ -121,8 +124,8 @@ def _by_symbols(latest: Detection, peers: Sequence[Detection]) -> _Case | None:
 class VideoTracker:
     """Wide OFDM bursts on one channel. LTE on that channel outvotes them, and Wi-Fi may share it."""
 
-    def __init__(self, book: AlertBook) -> None:
-        self._book = book
+    def __init__(self, book: AlertBook, may_hold_uplink: Callable[[Detection], bool]) -> None:
+        self._book, self._may_hold_uplink = book, may_hold_uplink
         self._recent: deque[Detection] = deque(maxlen=160)
         self._keys: list[Hashable] = []
         self._searched_s = -math.inf
@@ -156,7 +159,7 @@ class VideoTracker:
         peers = [each for each in recent if _same_channel(each, latest)]
         case = (
             _by_network(peers, least_odds / 2 if key else least_odds)
-            or _by_symbols(latest, peers)
+            or _by_symbols(latest, peers, self._may_hold_uplink)
             or self._by_grid(latest, peers)
         )
         if not case:
